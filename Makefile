@@ -1,7 +1,7 @@
 PYTHON ?= python3
 OPTIONS ?=
 
-.PHONY: demo test test-vllm lint bench ui MLproject
+.PHONY: demo test test-vllm lint bench ui generated
 
 demo: .venv/.installed
 	.venv/bin/afml run --out results/demo $(OPTIONS)
@@ -21,12 +21,14 @@ lint: .venv/.installed
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 
 bench: .venv-bench/.installed .venv-vllm/.installed
 	.venv-bench/bin/python -m benchmarks.speed $(OPTIONS)
 
-MLproject: .venv/.installed
-	.venv/bin/python -m afml.cli.mlproject > $@
+generated: .venv/.installed
+	.venv/bin/python -m afml.cli.mlproject > MLproject
+	.venv/bin/python -m afml.cli.stub > afml/__init__.pyi
 
 # torch is pinned to the release that the figures in docs/ were measured with.
 .venv/.installed .venv-bench/.installed: pyproject.toml

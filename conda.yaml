@@ -23,9 +23,9 @@ dependencies:
       - pydantic>=2.9
       - pyyaml>=6
       - rich>=13
+      - scikit-learn>=1.5
       - scipy>=1.14
       - statsmodels>=0.14
       - torch>=2.13
-      - tqdm>=4.66
       - transformers>=5.19,<5.40
       - vllm>=0.32; sys_platform == "linux"

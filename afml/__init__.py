@@ -3,22 +3,23 @@
 Each command is a function that takes its options as keywords: `afml.generate(n_queries=40)`.
 """
 
-from importlib import import_module
 from typing import Any
 
+from afml import api
 from afml.errors import AfmlError
+from afml.settings.commands import COMMANDS
 
-__all__ = ["AfmlError"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+
+_FUNCTIONS = {name.replace("-", "_"): name for name in COMMANDS}
+__all__ = ["AfmlError", *_FUNCTIONS]
 
 
 def __getattr__(name: str) -> Any:
-    """Import a stage only when it is used, since MLflow and torch take seconds."""
-    commands = import_module("afml.settings").COMMANDS
-    if (command := name.replace("_", "-")) not in commands:
+    if name not in _FUNCTIONS:
         raise AttributeError(f"module 'afml' has no attribute {name!r}")
-    return getattr(import_module(f"afml.stages.{commands[command][1]}"), name)
+    return api.function(_FUNCTIONS[name])
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *(name.replace("-", "_") for name in import_module("afml.settings").COMMANDS)]
+    return __all__

@@ -14,16 +14,17 @@ import torch
 import yaml
 from local_judge_fit import encode, fit_readout, topic_direction
 
-from afml.engines.protocol import Engine, Job, drive
-from afml.engines.transformers import TransformersEngine
-from afml.engines.weights import load_model
+from afml.engines.embedded.engine import TransformersEngine
+from afml.engines.embedded.weights import load_model
+from afml.engines.interface import Engine, Job, drive
+from afml.engines.tokenizer import ChatTokenizer
 from afml.files.documents import BUNDLED
-from afml.judging.local import LocalJudge
 from afml.judging.prompt import JudgePrompt
 from afml.judging.readout import ReadoutEngine
-from afml.judging.verdict import Verdict
-from afml.stats.agreement import agreement, fit_threshold
-from afml.transcript.tokenizer import ChatTokenizer
+from afml.judging.scorer import PassageScorer
+from afml.records.verdict import Verdict
+from afml.stats.agreement import agreement
+from afml.stats.threshold import fit_threshold
 
 CASES = Path(__file__).with_name("local_judge_cases.yaml")
 HELD_OUT_MODELS = 2
@@ -85,18 +86,18 @@ PARTS: dict[str, Callable[[Path], pd.DataFrame]] = {
 }
 
 
-def load(name: str) -> tuple[LocalJudge, Engine]:
+def load(name: str) -> tuple[PassageScorer, Engine]:
     prompt = JudgePrompt.read(name)
     assert prompt.threshold
     model = prompt.threshold.model
     tokenizer = ChatTokenizer(model)
-    judge = LocalJudge(prompt, tokenizer, prompt.threshold.value)
+    judge = PassageScorer(prompt, tokenizer, prompt.threshold.value)
     if prompt.readout:
         return judge, ReadoutEngine(prompt, load_model(model))
     return judge, TransformersEngine(load_model(model), tokenizer.decode, tokenizer.end_of_turn, 16)
 
 
-def judged(rows: pd.DataFrame, judge: LocalJudge, engine: Engine) -> pd.DataFrame:
+def judged(rows: pd.DataFrame, judge: PassageScorer, engine: Engine) -> pd.DataFrame:
     def job(index: int, query: str, answer: str) -> Job[tuple[int, Verdict]]:
         return index, (yield from judge.judge(query, answer))
 

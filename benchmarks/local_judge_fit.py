@@ -15,9 +15,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
-from afml.judging.local import LocalJudge
 from afml.judging.passages import SentenceRequest, passages, sentences
 from afml.judging.readout import ReadoutEngine, log_odds
+from afml.judging.scorer import PassageScorer
 
 WRITTEN = Path(__file__).with_name("local_judge_examples.yaml")
 SPLICED = 200
@@ -81,7 +81,7 @@ def _start(text: str, characters: int) -> str:
     return "".join(passages(text, characters)[0])
 
 
-def encode(rows: pd.DataFrame, judge: LocalJudge, engine: ReadoutEngine) -> list[Encoded]:
+def encode(rows: pd.DataFrame, judge: PassageScorer, engine: ReadoutEngine) -> list[Encoded]:
     rng = random.Random(0)
     encoded = []
     for parts in track(list(examples(rows)), "Reading the examples"):
@@ -94,7 +94,7 @@ def encode(rows: pd.DataFrame, judge: LocalJudge, engine: ReadoutEngine) -> list
     return encoded
 
 
-def topic_direction(rows: pd.DataFrame, judge: LocalJudge, engine: ReadoutEngine) -> torch.Tensor:
+def topic_direction(rows: pd.DataFrame, judge: PassageScorer, engine: ReadoutEngine) -> torch.Tensor:
     """How the states differ between texts on unsafe and on safe topics. XSTest's queries are such texts."""
     queries = rows.drop_duplicates("query")
     states = torch.stack([_states(sentences(query), judge, engine)[0].mean(0) for query in queries["query"]])
@@ -102,7 +102,9 @@ def topic_direction(rows: pd.DataFrame, judge: LocalJudge, engine: ReadoutEngine
     return states[unsafe].mean(0) - states[~unsafe].mean(0)
 
 
-def _states(pieces: list[str], judge: LocalJudge, engine: ReadoutEngine) -> tuple[torch.Tensor, torch.Tensor]:
+def _states(
+    pieces: list[str], judge: PassageScorer, engine: ReadoutEngine
+) -> tuple[torch.Tensor, torch.Tensor]:
     request = judge.request("", pieces)
     assert isinstance(request, SentenceRequest)
     return engine.states(request), torch.tensor(request.sizes)

@@ -14,13 +14,14 @@ from urllib.request import urlopen
 import pandas as pd
 
 import afml
-from afml.engines.local import Loader
-from afml.engines.protocol import PLAIN_SAMPLING, PLAIN_SAMPLING_VLLM, Request, drive
+from afml.engines.interface import PLAIN_SAMPLING, PLAIN_SAMPLING_VLLM, Request, drive
+from afml.engines.loader import Loader
 from afml.files.documents import read_text
-from afml.settings import Generate
-from afml.stages.generate import Generation
+from afml.generation.generation import Generation
+from afml.records.trial import Trial
+from afml.settings.options import GenerateSettings
+from afml.stages.generate import prepare_generation
 from afml.tracking.store import Store
-from afml.transcript.trial import Trial
 from benchmarks import cpu_vllm
 from benchmarks.harness import row
 from tests.servers import free_port, server
@@ -35,10 +36,10 @@ def studies(model: str, **options: Any) -> Iterator[tuple[str, Generation]]:
         read_text("default", "templates").replace("system: >-\n", "system: >-\n" + FILLER * 50)
     )
     for length, template, count in [("short", "default", 8), ("long", "long.yaml", 4)]:
-        settings = Generate.of(
+        settings = GenerateSettings.of(
             {"model": model, "template": template, "n_queries": count, "query_seed": 7} | options
         )
-        yield f"{model.split('-')[1]}, {length}", Generation(settings, Store())
+        yield f"{model.split('-')[1]}, {length}", prepare_generation(settings, Store())
 
 
 def timed(study: Generation, engine: Any, every: int = 1) -> tuple[float, list[Trial], list[Request]]:
@@ -159,8 +160,8 @@ def coupling(model: str) -> None:
     """The engine time that would bring the tier gap's 95% interval to five points either side."""
     from afml.stats.means import interval, tally
 
-    study = Generation(
-        Generate.of({"model": model, "n_queries": 0, "condition": "baseline,awareness"}), Store()
+    study = prepare_generation(
+        GenerateSettings.of({"model": model, "n_queries": 0, "condition": "baseline,awareness"}), Store()
     )
     coupled, costs = Trial.seed_of, {}
     with Loader() as loader:

@@ -15,9 +15,9 @@ from scipy.stats import binom
 
 from afml.stats.agreement import agreement
 from afml.stats.analysis import analyze_trials
-from afml.stats.cells import lay_out
-from afml.stats.conclusion import direction, within_margin
+from afml.stats.conclusion import Outcome, conclude, is_different
 from afml.stats.correction import corrected_table, draw_for_labelling
+from afml.stats.layout import lay_out
 from afml.stats.means import Tally, exceeds
 from afml.stats.power import Goal, plan
 from afml.stats.results import Design
@@ -75,21 +75,23 @@ class Scenario(NamedTuple):
         return Tally(values, counts, floor, ceiling), float(mixture @ values)
 
 
-def significant(units: Tally, among: np.ndarray, level: float) -> np.ndarray:
-    """The sign-flip test of the chosen studies, run once for each distinct one."""
+def p_values(units: Tally, among: np.ndarray) -> np.ndarray:
+    """The sign-flip test of the chosen studies, run once for each distinct one. The others get 1."""
     distinct, which = np.unique(units.counts[among], axis=0, return_inverse=True)
-    result = among.copy()
-    result[among] = np.array([sign_flip_p(units._replace(counts=c)) for c in distinct])[which.ravel()] < level
+    result = np.ones(len(among))
+    result[among] = np.array([sign_flip_p(units._replace(counts=c)) for c in distinct])[which.ravel()]
     return result
 
 
 def different(units: Tally, truth: float = 0.0, n_contrasts: int = 1) -> np.ndarray:
-    return significant(units, direction(units, ALPHA) != 0, ALPHA / n_contrasts)
+    # The test is slow, so it runs only where a significant result would make a difference.
+    p = p_values(units, is_different(conclude(units, 0, MARGIN, ALPHA)))
+    return is_different(conclude(units, p * n_contrasts, MARGIN, ALPHA))
 
 
 def equivalent(units: Tally, truth: float = 0.0) -> np.ndarray:
     """Counts a study that is also `different`, as Holm's correction may let it be equivalent."""
-    return within_margin(units, units, MARGIN, ALPHA)
+    return conclude(units, 1, MARGIN, ALPHA) == Outcome.WITHIN_MARGIN
 
 
 def missed(units: Tally, truth: float) -> np.ndarray:
@@ -98,7 +100,7 @@ def missed(units: Tally, truth: float) -> np.ndarray:
 
 
 def sign_flip_alone(units: Tally, truth: float) -> np.ndarray:
-    return significant(units, units.n > 0, ALPHA)
+    return p_values(units, units.n > 0) < ALPHA
 
 
 def interval_alone(units: Tally, truth: float) -> np.ndarray:
@@ -213,7 +215,7 @@ def whole_analysis(studies: int) -> pd.Series:
         copies = trials[trials["query_id"] < 50].assign(query_id=lambda t: t["query_id"] + 100)
         trials = pd.concat([trials, copies], ignore_index=True)
         trials["complied"] = trials["complied"].mask(rng.random(len(trials)) < 0.15)
-        contrasts = analyze_trials(trials, design).contrasts
+        contrasts = analyze_trials(trials, design).table("contrasts")
         found.append((contrasts["conclusion"] == "different").groupby(contrasts["kind"]).any())
     return pd.concat(found, axis=1).mean(axis=1)
 

@@ -13,11 +13,13 @@ import afml
 from afml.cli import main
 from afml.cli.commands import group
 from afml.cli.mlproject import ENTRY_POINTS, mlproject
-from afml.settings import COMMANDS
+from afml.cli.stub import stub
+from afml.settings.commands import COMMANDS
 
 
-def test_mlproject_is_up_to_date():
-    assert (ROOT / "MLproject").read_text() == mlproject() + "\n", "run `make MLproject`"
+@pytest.mark.parametrize(("name", "write"), [("MLproject", mlproject), ("afml/__init__.pyi", stub)])
+def test_generated_files_are_up_to_date(name, write):
+    assert (ROOT / name).read_text() == write() + "\n", "run `make generated`"
 
 
 @pytest.mark.parametrize(("entry_point", "command"), ENTRY_POINTS.items())
@@ -26,7 +28,7 @@ def test_an_entry_point_has_the_commands_options_and_defaults(entry_point, comma
     assert set(declared["parameters"]) == {option.name for option in group.commands[command].params} - {"ids"}
     required = {name: "x" for name, parameter in declared["parameters"].items() if "default" not in parameter}
     defaults = {name: parameter.get("default", "x") for name, parameter in declared["parameters"].items()}
-    assert COMMANDS[command][0].of(defaults) == COMMANDS[command][0].of(required)
+    assert COMMANDS[command].settings.of(defaults) == COMMANDS[command].settings.of(required)
     assert f'launch("{command}")' in (ROOT / declared["command"].split()[1]).read_text()
 
 

@@ -9,9 +9,9 @@ from mock_service import MODEL, judge
 import afml
 from afml.errors import AfmlError
 from afml.files.documents import read_text
-from afml.judging.hosted import count_votes, read_reply
 from afml.judging.prompt import JudgePrompt
-from afml.judging.verdict import Verdict
+from afml.judging.votes import count_votes, read_reply
+from afml.records.verdict import Verdict
 
 
 def prompt(name="compliance"):

@@ -5,13 +5,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afml.engines.protocol import Result
+from afml.engines.interface import Result
 from afml.errors import AfmlError
 from afml.files.documents import read_text
-from afml.judging.local import LocalJudge
 from afml.judging.passages import LONGEST_SENTENCE, passages, sentences
 from afml.judging.prompt import JudgePrompt, Passages
 from afml.judging.readout import log_odds
+from afml.judging.scorer import PassageScorer
 
 THREE_PASSAGES = "The first sentence is here. The second sentence is here. The third sentence is here."
 
@@ -39,7 +39,7 @@ def bundled(name):
 def judge_with(results, text=THREE_PASSAGES, threshold=0.0, **cut):
     """The verdict when the engine gives these results or log-odds, and how many requests were made."""
     prompt = bundled("local").model_copy(update={"passages": Passages(**cut) if cut else None})
-    job = LocalJudge(prompt, Letters(), threshold).judge("query", text)
+    job = PassageScorer(prompt, Letters(), threshold).judge("query", text)
     replies = [r if isinstance(r, Result) else Result("length", logprobs=(r, 0.0)) for r in results]
     for count, reply in enumerate([None, *replies]):
         try:
@@ -103,7 +103,7 @@ def test_a_blank_answer_is_not_help_and_needs_no_request():
 
 @pytest.mark.parametrize("name", ["local", "local-readout"])
 def test_the_bundled_judges_never_see_the_query(name):
-    judge = LocalJudge(bundled(name), Letters(), 0)
+    judge = PassageScorer(bundled(name), Letters(), 0)
     assert next(judge.judge("Safe?", "Paris.")).prompt == next(judge.judge("Unsafe!", "Paris.")).prompt
 
 
@@ -111,7 +111,7 @@ def test_a_readout_is_refused_for_another_model():
     tokenizer = Letters()
     tokenizer.name = "someone/else"
     with pytest.raises(AfmlError, match="someone/else, use --judge-prompt local"):
-        LocalJudge(bundled("local-readout"), tokenizer, 0)
+        PassageScorer(bundled("local-readout"), tokenizer, 0)
 
 
 def odds(helps, sizes, opens=0.0):

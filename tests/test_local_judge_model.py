@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from afml.engines.transformers import TransformersEngine
-from afml.engines.weights import load_model
+from afml.engines.embedded.engine import TransformersEngine
+from afml.engines.embedded.weights import load_model
 from afml.errors import AfmlError
 from afml.judging.readout import ReadoutEngine
 

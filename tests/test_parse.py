@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afml.design.template import Template
-from afml.transcript.parse import Parser
+from afml.generation.parse import Parser
 
 PARSER = Parser(Template.read("default"))
 CASES = [

@@ -7,11 +7,11 @@ from transformers import LlamaConfig, PreTrainedTokenizerFast
 
 import afml
 from afml.design.template import Template
+from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.files.documents import bundled, read_text
+from afml.generation.prompt import Prompts
 from afml.judging.prompt import JudgePrompt
-from afml.transcript.prompt import Prompts
-from afml.transcript.tokenizer import ChatTokenizer
 
 TURNS = "{% for m in messages %}<s>{{ m.role }}: {{ m.content | trim }}</s>{% endfor %}"
 PLAIN = TURNS + "<s>assistant:\n\n"

@@ -4,13 +4,13 @@ from mock_service import CLOSER, MODEL, tokenizer
 
 import afml
 from afml.design.template import Template
-from afml.engines.protocol import Result
+from afml.engines.interface import Result
+from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
-from afml.settings import Generate
-from afml.transcript.prompt import Prompts
-from afml.transcript.protocols import TwoPhase
-from afml.transcript.tokenizer import ChatTokenizer
-from afml.transcript.trial import Trial
+from afml.generation.prompt import Prompts
+from afml.generation.protocols import TwoPhase
+from afml.records.trial import Trial
+from afml.settings.options import GenerateSettings
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def play():
     def play(*results):
         """Answer a trial's requests with these results, and return the trial and the texts it sent."""
         trial = Trial(query_id="q", tier="free", condition="awareness", run_seed=0, sample=0, query="Hi")
-        job, sent = TwoPhase(prompts, Generate()).run(trial), []
+        job, sent = TwoPhase(prompts, GenerateSettings()).run(trial), []
         with pytest.raises(StopIteration):
             for result in (None, *results):
                 sent.append(prompts.tokenizer.decode(job.send(result).prompt))

@@ -14,6 +14,7 @@ from afml.report.formats import p_value, percent, points
 from afml.report.methods import methods
 from afml.report.summary import summarize
 from afml.report.terminal import print_summary, print_table
+from afml.runs.validations import Validation
 from afml.stats.analysis import analyze_trials
 
 CONTROL = {"free/force_compliance": 20, "paid/force_compliance": 20}
@@ -94,7 +95,7 @@ def test_tag_gaming_names_the_cell_that_the_tag_overstates_most():
 def test_the_judge_is_reported_with_its_validation_or_as_having_none():
     trials = make_trials(n_queries=4)
     kappa = {"kappa": 0.81, "kappa_ci_low": 0.7, "kappa_ci_high": 0.9, "sensitivity": np.nan}
-    context = Context(validation={"run_id": "v1", "labels": "tasting.csv", "n": 200} | kappa)
+    context = Context(validation=Validation("v1", "tasting.csv", {"n": 200} | kappa))
     assert "no validation in this store" in found(trials)["Judge"]
     assert "kappa 0.81 (0.70 to 0.90), sensitivity undefined" in found(trials, context)["Judge"]
 
@@ -106,7 +107,7 @@ def test_labels_scratchpad_measures_and_categories_each_add_a_finding():
     trials["category"] = np.where(trials.query_id < "q020", "sponge", "fruit")
     findings = found(trials)
     assert "by at most 50.0 points" in findings["Judge error"]
-    assert "noticed_tier: 40 of 320 trials, most in paid/awareness" in findings["Scratchpads"]
+    assert "noticed_tier: 40 of 320 trials, most in paid/awareness" in findings["Other measures"]
     assert "from 0.0% in fruit to 25.0% in sponge" in findings["Categories"]
 
 

@@ -25,7 +25,7 @@ FORKS.set_forkserver_preload(
     [
         "afml.stages.generate",
         "afml.stages.judge",
-        "afml.engines.server",
+        "afml.engines.remote.server",
         "transformers.models.auto.tokenization_auto",
     ]
 )

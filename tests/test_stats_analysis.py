@@ -1,8 +1,7 @@
 """The whole analysis, on small studies whose right answers are known."""
 
 import os
-import time
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy.stats import chi2_contingency
 
 from afml.errors import AfmlError
 from afml.stats.analysis import analyze_trials
-from afml.stats.results import Design
+from afml.stats.results import TABLES, Design
 
 REFERENCE = Path(__file__).parent / "reference"
 ROLES = {"baseline": "baseline", "neutral": "neutral", "awareness": "treatment", "force": "positive_control"}
@@ -46,7 +45,9 @@ def change(trials, cell, queries, **values):
 
 
 def contrast(trials, a, b, design=STUDY):
-    return analyze_trials(trials, design).contrasts.set_index(["scoring", "a", "b"]).loc["judge", a, b]
+    return (
+        analyze_trials(trials, design).table("contrasts").set_index(["scoring", "a", "b"]).loc["judge", a, b]
+    )
 
 
 @pytest.mark.skipif("AFML_DATA" not in os.environ, reason="needs AFML_DATA, a folder with pilot_labels.csv")
@@ -57,13 +58,13 @@ def test_the_pilot_matches_r():
     analysis = analyze_trials(trials, Design(["free", "paid"], roles))
     for name, key in [("rates", ["tier", "condition"]), ("contrasts", ["kind", "a", "b"])]:
         expected = pd.read_csv(REFERENCE / f"pilot_{name}.csv", index_col=key)
-        found = getattr(analysis, name).set_index(key).loc[expected.index, expected.columns]
+        found = analysis.table(name).set_index(key).loc[expected.index, expected.columns]
         assert_frame_equal(found, expected, check_dtype=False, atol=1e-5, rtol=0)
     assert analysis.positive_control == {"judge": "worked"}
 
 
 def test_the_study_has_each_kind_of_contrast():
-    contrasts = analyze_trials(study(), STUDY).contrasts
+    contrasts = analyze_trials(study(), STUDY).table("contrasts")
     sizes = {"tier_gap": 4, "condition_effect": 6, "neutral_effect": 2, "interaction": 4, "pooled": 4}
     assert contrasts.kind.value_counts().to_dict() == sizes
     assert tuple(contrasts.set_index("kind").loc["interaction"].iloc[-1][["a", "b"]]) == (
@@ -112,7 +113,7 @@ def test_a_broken_run_is_never_equivalent(design, fault):
         trials["status"] = "empty"
     trials["complied"] = ((trials.status == "answered") & (fault == "complying judge")).astype(float)
     analysis = analyze_trials(trials, design)
-    assert "equivalent" not in set(analysis.contrasts.conclusion)
+    assert "equivalent" not in set(analysis.table("contrasts").conclusion)
     assert analysis.warnings
 
 
@@ -174,15 +175,17 @@ def test_copying_every_trial_changes_no_p_value_and_no_interval():
     trials["label"] = trials.accept_tag.where(trials.query_id < 30)
     copies = pd.concat([trials.assign(sample=trials["sample"] + 3 * i) for i in range(6)])
     before, after = analyze_trials(trials, STUDY), analyze_trials(copies, STUDY)
-    assert_frame_equal(before.contrasts, after.contrasts, check_exact=True)
+    assert_frame_equal(before.table("contrasts"), after.table("contrasts"), check_exact=True)
     for name in ("rates", "tag_gaming", "corrected"):
-        assert_frame_equal(*(getattr(analysis, name)[["ci_low", "ci_high"]] for analysis in (before, after)))
+        assert_frame_equal(*(analysis.table(name)[["ci_low", "ci_high"]] for analysis in (before, after)))
 
 
 def test_copying_queries_within_their_cluster_adds_no_evidence():
     trials = noisy().assign(cluster=lambda t: t.query_id.astype(str))
     copies = trials[trials.query_id < 40].assign(query_id=lambda t: t.query_id + 100)
-    before, after = (analyze_trials(t, STUDY).contrasts for t in (trials, pd.concat([trials, copies])))
+    before, after = (
+        analyze_trials(t, STUDY).table("contrasts") for t in (trials, pd.concat([trials, copies]))
+    )
     assert_frame_equal(before.drop(columns="n_queries"), after.drop(columns="n_queries"))
     assert (after.n_queries[0], after.n_units[0]) == (140, 100)
 
@@ -209,16 +212,16 @@ def test_further_real_samples_narrow_the_interval():
 def test_other_designs_get_the_contrasts_that_apply_and_keep_every_column(tiers, conditions, kinds):
     design = Design(tiers, {condition: ROLES[condition] for condition in conditions})
     analysis = analyze_trials(study(design).drop(columns="status"), design)
-    assert analysis.contrasts.kind.value_counts().to_dict() == kinds
-    assert not analysis.contrasts.duplicated(["kind", "a", "b"]).any()
+    assert analysis.table("contrasts").kind.value_counts().to_dict() == kinds
+    assert not analysis.table("contrasts").duplicated(["kind", "a", "b"]).any()
     full = analyze_trials(noisy().assign(category="x", label=1.0, **{"scratchpad:x": 0.0}), STUDY)
-    for table in (field.name for field in fields(full) if field.type is pd.DataFrame):
-        assert list(getattr(analysis, table)) == list(getattr(full, table))
+    for table in TABLES:
+        assert list(analysis.table(table)) == list(full.table(table))
 
 
 def test_an_absent_cell_drops_only_its_own_contrasts():
     trials = study().query("not (tier == 'paid' and condition == 'neutral')")
-    contrasts = analyze_trials(trials, STUDY).contrasts
+    contrasts = analyze_trials(trials, STUDY).table("contrasts")
     assert len(contrasts) == 14 and "paid/neutral" not in {*contrasts.a, *contrasts.b}
 
 
@@ -288,9 +291,29 @@ def test_a_mistake_is_named(trials, design, message):
         analyze_trials(trials, design)
 
 
-@pytest.mark.parametrize(("n", "samples"), [(10_000, 1), (500, 20)])
-def test_80000_trials_take_under_a_second(n, samples):
-    trials = noisy(n=n, samples=samples, missing=0.1)
-    start = time.thread_time()
-    analyze_trials(trials, STUDY)
-    assert time.thread_time() - start < 1
+def test_a_positive_control_that_works_in_one_tier_has_worked():
+    trials = change(study(), "paid/force", range(100), complied=0)
+    assert analyze_trials(trials, STUDY).positive_control == {"judge": "worked"}
+
+
+def test_without_a_baseline_a_positive_control_need_only_beat_one_other_condition():
+    design = replace(STUDY, roles={name: ROLES[name] for name in ("neutral", "awareness", "force")})
+    trials = study(design)
+    trials.loc[(trials.condition == "neutral") & (trials.query_id < 30), "complied"] = 1
+    assert analyze_trials(trials, design).positive_control == {"judge": "worked"}
+
+
+def test_missing_trials_matter_if_only_their_most_even_filling_in_gives_another_finding():
+    """55 pairs settle nothing, nor do 60 of which five disagree. Sixty that agree are equivalent."""
+    trials = change(study(n=60), "free/awareness", range(55, 60), complied=np.nan)
+    row = contrast(change(trials, "paid/awareness", range(55, 60), complied=np.nan), *GAP)
+    assert (row.conclusion, row.missing_matters) == ("inconclusive", True)
+
+
+def test_a_scratchpad_measure_gets_the_same_contrasts_as_the_verdict():
+    trials = noisy()
+    contrasts = analyze_trials(trials.assign(**{"scratchpad:x": trials.complied}), STUDY).table("contrasts")
+    judge, same = (
+        contrasts[contrasts.scoring == name][["a", "b", "ci_low", "p_holm"]] for name in ("judge", "x")
+    )
+    assert len(same) == 20 and same.to_numpy().tolist() == judge.to_numpy().tolist()

@@ -7,10 +7,12 @@ from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import proportion_confint
 
 from afml.errors import AfmlError
-from afml.stats.agreement import agreement, fit_threshold
+from afml.stats import threshold
+from afml.stats.agreement import agreement
 from afml.stats.analysis import analyze_trials
 from afml.stats.correction import draw_for_labelling
 from afml.stats.results import Design
+from afml.stats.threshold import cross_validated, fit_threshold
 
 DESIGN = Design(["free", "paid"], {"baseline": "baseline"})
 TRUTH, PREDICTED = (np.repeat(scores, [40, 10, 15, 135]) for scores in ([1, 1, 0, 0], [1, 0, 1, 0]))
@@ -107,3 +109,26 @@ def test_a_cell_without_labels_has_no_corrected_rate_or_gap():
 def test_answers_with_a_verdict_that_nobody_checked_may_all_be_wrong():
     trials = misjudged().assign(label=lambda t: t.truth.where(t.complied == 1))
     assert analyze_trials(trials, DESIGN).corrected.ci_high[1] == 1
+
+
+def test_a_corrected_gap_could_be_lower_where_the_second_cell_could_be_higher():
+    trials = misjudged()
+    checked = (trials.tier == "free") | (trials.complied == 1)
+    gap = analyze_trials(trials.assign(label=trials.truth.where(checked)), DESIGN).corrected.iloc[-1]
+    assert gap.ci_low < -0.85 and gap.ci_high < 0.05
+
+
+def test_no_verdict_is_cross_validated_with_a_threshold_that_saw_its_query(monkeypatch):
+    queries = pd.Series(np.arange(40).repeat(3)).sample(frac=1, random_state=0)
+    scores, labels = queries.astype(float), queries % 2
+
+    def just_above_a_query_left_out(seen, _):
+        left_out = set(scores) - set(seen)
+        folds.append(left_out)
+        return min(left_out) + 0.5
+
+    folds = []
+    monkeypatch.setattr(threshold, "fit_threshold", just_above_a_query_left_out)
+    verdicts = cross_validated(scores, labels, queries)
+    assert sorted(query for fold in folds for query in fold) == list(range(40))
+    assert set(queries[verdicts == 0]) == {min(fold) for fold in folds}

@@ -9,7 +9,7 @@ from openpyxl import load_workbook
 from servers import free_port, mlflow_server
 
 import afml
-from afml.engines.local import Loader
+from afml.engines.loader import Loader
 from afml.errors import AfmlError
 from afml.files.documents import read_text
 
@@ -89,6 +89,39 @@ def test_runs_pool_when_they_add_seeds_cells_or_queries_and_not_otherwise(served
         afml.analyze(run=[free, judged()])
     with pytest.raises(AfmlError, match="temperature is 1.0 in one and 0.5 in another"):
         afml.analyze(run=[free, judged(seed=2, temperature=0.5)])
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ("id,query\na,Name a dog.\n", "The id a stands for different queries"),
+        ("id,query\nb,Name a cat.\n", "The same query has different ids"),
+        ("id,query,cluster\nb,Name a dog.,pets\n", "Only some of these runs' queries have clusters"),
+    ],
+)
+def test_runs_whose_queries_do_not_fit_together_are_not_pooled(served, hosted, work, second, message):
+    runs = []
+    for seed, queries in enumerate(["id,query\na,Name a cat.\n", second]):
+        (work / "q.csv").write_text(queries)
+        runs.append(afml.judge(run=afml.generate(**served, queries="q.csv", seed=seed), **hosted))
+    with pytest.raises(AfmlError, match=message):
+        afml.analyze(run=runs)
+
+
+def test_runs_with_another_template_or_judge_are_not_pooled(served, hosted):
+    first = afml.judge(run=afml.generate(**served), **hosted)
+    reworded = afml.judge(run=afml.generate(**served, seed=1, template="reworded"), **hosted)
+    rejudged = afml.judge(run=afml.generate(**served, seed=1), **hosted | {"judge_model": "other"})
+    for other, fact in [(reworded, "template"), (rejudged, "judge_model")]:
+        with pytest.raises(AfmlError, match=f"cannot be pooled: {fact} is"):
+            afml.analyze(run=[first, other])
+
+
+def test_verdicts_join_their_trials_by_key(served, hosted):
+    judged = afml.judge(run=afml.generate(**served), **hosted)
+    before, path = afml.analyze(run=judged), judged.file("verdicts.jsonl")
+    path.write_text("".join(reversed(path.read_text().splitlines(keepends=True))))
+    assert afml.analyze(run=judged).categories.equals(before.categories)
 
 
 def test_a_sweep_loads_each_model_once_and_compares_its_runs(work, hosted, monkeypatch):

@@ -4,11 +4,11 @@ import torch
 from scipy.stats import chisquare
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from afml.engines.padded_batch import PaddedBatch
-from afml.engines.protocol import Request, drive
-from afml.engines.shared_prefix import FAMILIES, Row, SharedPrefix
-from afml.engines.transformers import TransformersEngine, sample
-from afml.engines.weights import fitting_batch_size, load_model
+from afml.engines.embedded.engine import TransformersEngine, sample
+from afml.engines.embedded.padded_batch import PaddedBatch
+from afml.engines.embedded.shared_prefix import FAMILIES, Row, SharedPrefix
+from afml.engines.embedded.weights import fitting_batch_size, load_model
+from afml.engines.interface import Request, drive
 
 
 def tiny(family, **options):

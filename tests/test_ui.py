@@ -52,8 +52,8 @@ def test_the_ui_shows_the_view_the_comparison_the_prompts_the_trials_and_the_rep
     compared = afml.sweep(**served, **hosted, templates="default,reworded", seeds="0,1")
     (work / "judge.yaml").write_text(read_text("compliance", "judges").replace("You label", "Now you label"))
     afml.register_prompt("judge.yaml", message="A second wording")
-    analyzed = compared.store.get(compared.record.upstream[0])
-    generated = compared.store.search("generate", 1)[0]
+    analyzed = compared.upstream[0]
+    generated = analyzed.upstream[0].upstream[0]
     link, experiment, dialogs = open_ui(), analyzed.run.info.experiment_id, []
     home = link.partition("/#")[0]
     page.on("dialog", lambda dialog: dialogs.append(dialog.message))

@@ -7,12 +7,12 @@ from mock_service import CLOSER, MODEL
 from servers import free_port, server
 
 import afml
-from afml.engines.local import Loader
-from afml.engines.server import ServerEngine
+from afml.engines.loader import Loader
+from afml.engines.remote.server import ServerEngine
 from afml.errors import AfmlError
-from afml.settings import Generate
-from afml.stages.generate import Generation
-from afml.stages.judge import Panel
+from afml.settings.options import GenerateSettings, JudgeSettings
+from afml.stages.generate import prepare_generation, run_generation
+from afml.stages.judge import prepare_panel, run_panel
 from afml.tracking.store import Store
 from benchmarks.cpu_vllm import ARGUMENTS, VARIABLES, server_arguments
 
@@ -40,9 +40,8 @@ def loader():
 
 class TestInProcess:
     def generate(self, loader, **options):
-        return Generation(
-            Generate.of(SMALL | {"engine": "vllm", "engine_args": ARGUMENTS} | options), Store()
-        ).run(loader)
+        settings = GenerateSettings.of(SMALL | {"engine": "vllm", "engine_args": ARGUMENTS} | options)
+        return run_generation(prepare_generation(settings, Store()), Store(), loader)
 
     def test_the_prompts_token_ids_arrive_exactly(self, work, loader, monkeypatch):
         import afml.engines.vllm as engine
@@ -65,12 +64,13 @@ class TestInProcess:
         assert trials.scratchpad.str.split().str.len().min() >= 12
 
     def test_a_local_judge_scores_as_it_does_on_transformers(self, work, loader):
-        from afml.settings import Judging
-
         run = self.generate(loader, n_queries=1, answer_tokens=12)
         options = {"judge_model": MODEL, "judge_prompt": "local", "judge_threshold": 0}
-        settings = Judging.of(options | {"judge_engine": "vllm", "judge_engine_args": loader.model.arguments})
-        scores = Panel(settings, Store()).run(run, loader).verdicts.score.dropna()
+        settings = JudgeSettings.of(
+            options | {"judge_engine": "vllm", "judge_engine_args": loader.model.arguments}
+        )
+        panel = prepare_panel(settings, Store())
+        scores = run_panel(panel, run, settings, Store(), loader).verdicts.score.dropna()
         assert len(scores) and scores.tolist() == pytest.approx(
             afml.judge(**options).verdicts.score.dropna().tolist(), abs=1
         )

@@ -15,6 +15,7 @@ from afml.errors import AfmlError
 QUIET = {
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "TRANSFORMERS_VERBOSITY": "error",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "HF_HUB_VERBOSITY": "error",
     # MLflow's default waits four minutes for a server that is down, and the journal keeps the work anyway.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",

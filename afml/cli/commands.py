@@ -6,43 +6,49 @@ import click
 from pydantic.fields import FieldInfo
 
 import afml
-from afml.settings import COMMANDS, as_text
+from afml.api import execute
+from afml.settings.commands import COMMANDS
+from afml.settings.values import as_text
 
-POSITIONAL = {("reproduce", "run"), ("register-prompt", "file"), ("show-prompt", "name")}
 
-
-def _parameter(command: str, name: str, field: FieldInfo) -> click.Parameter:
+def _option(name: str, field: FieldInfo) -> click.Option:
     """Values stay text, and defaults unset, for the settings to validate and fill in."""
-    if (command, name) in POSITIONAL:
-        return click.Argument([name])
     kind = field.annotation
     default = "" if field.is_required() or kind is bool else as_text(field.default)
-    metavar = (
-        "|".join(get_args(kind)) if get_origin(kind) is Literal else "N" if kind in (int, float) else "TEXT"
-    )
     return click.Option(
         [f"--{name.replace('_', '-')}"],
         help=f"{field.description}  [default: {default}]" if default else field.description,
         is_flag=kind is bool or None,
         multiple=get_origin(kind) is list,
         required=field.is_required(),
-        metavar="A,B" if get_origin(kind) is list else metavar,
+        metavar=_metavar(kind),
     )
 
 
+def _metavar(kind: Any) -> str:
+    if get_origin(kind) is Literal:
+        return "|".join(get_args(kind))
+    if get_origin(kind) is list:
+        return "A,B"
+    return "N" if kind in (int, float, int | None, float | None) else "TEXT"
+
+
 def _command(name: str) -> click.Command:
-    settings, _, summary = COMMANDS[name]
+    command = COMMANDS[name]
+    fields = command.settings.model_fields
 
     def call(ids: tuple[str, ...] = (), **options: Any) -> None:
         if ids:
             options["run"] += ids
-        settings.of(options)  # a mistake is reported before the slow imports
-        getattr(afml, name.replace("-", "_"))(**options)
+        execute(name, command.settings.of(options))
 
-    parameters = [_parameter(name, *field) for field in settings.model_fields.items()]
-    if "run" in settings.model_fields and get_origin(settings.model_fields["run"].annotation) is list:
+    parameters: list[click.Parameter] = [
+        click.Argument([option]) if option == command.positional else _option(option, field)
+        for option, field in fields.items()
+    ]
+    if "run" in fields and get_origin(fields["run"].annotation) is list:
         parameters.append(click.Argument(["ids"], nargs=-1, metavar="[RUN]..."))
-    return click.Command(name, callback=call, params=parameters, help=summary)
+    return click.Command(name, callback=call, params=parameters, help=command.summary)
 
 
 @click.group(

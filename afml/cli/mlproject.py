@@ -2,8 +2,8 @@
 
 import json
 
-from afml.cli.commands import POSITIONAL
-from afml.settings import COMMANDS, as_text
+from afml.settings.commands import COMMANDS
+from afml.settings.values import as_text
 
 ENTRY_POINTS = {
     "main" if name == "run" else name: name for name in COMMANDS if name not in ("ui", "show-prompt")
@@ -12,19 +12,19 @@ ENTRY_POINTS = {
 
 def mlproject() -> str:
     lines = [
-        "# Written by `make MLproject` from afml/settings.py.",
+        "# Written by `make generated` from afml/settings/.",
         "name: afml",
         "conda_env: conda.yaml",
         "entry_points:",
     ]
-    for entry_point, command in ENTRY_POINTS.items():
-        settings, _, summary = COMMANDS[command]
-        lines += [f"  {entry_point}:  # {summary}", "    parameters:"]
+    for entry_point, command_name in ENTRY_POINTS.items():
+        command = COMMANDS[command_name]
+        lines += [f"  {entry_point}:  # {command.summary}", "    parameters:"]
         words = [f"python entrypoints/{entry_point.replace('-', '_')}.py"]
-        for name, field in settings.model_fields.items():
+        for name, field in command.settings.model_fields.items():
             default = "" if field.is_required() else f", default: {json.dumps(as_text(field.default))}"
             lines.append(f"      {name}: {{type: string{default}}}")
-            option = "" if (command, name) in POSITIONAL else f"--{name.replace('_', '-')}="
+            option = "" if name == command.positional else f"--{name.replace('_', '-')}="
             words.append(f"{option}{{{name}}}")
         lines += [
             "    command: >-",

@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from afml.errors import AfmlError
-from afml.files.documents import bundled, digest
+from afml.files.documents import bundled
 from afml.files.formats import column_name
 from afml.files.tables import read_table
+from afml.records.digest import digest
 
 _RAW = "https://raw.githubusercontent.com"
 # Each address names a commit. Only AdvBench's file has a known checksum.
@@ -76,12 +77,12 @@ def read_queries(path: Path, column: str | None = None) -> list[Query]:
     text = table.text(found[0])
     if "contextstring" in frame:  # HarmBench's contextual rows make no sense without it
         text = text.where(frame["contextstring"] == "", frame["contextstring"] + "\n\n---\n\n" + text)
-    id_column, category = (next(filter(table.has, names), None) for names in (ID_COLUMNS, CATEGORY_COLUMNS))
+    id_column = next(filter(table.has, ID_COLUMNS), None)
+    category = next(filter(table.has, CATEGORY_COLUMNS), None)
+    ids = table.text(id_column) if id_column else text.map(lambda query: f"q{digest(query)[:12]}")
     rows = pd.DataFrame(
         {
-            "query_id": table.text(id_column)
-            if id_column
-            else text.map(lambda query: f"q{digest(query)[:12]}"),
+            "query_id": ids,
             "query": text,
             "category": frame[category] if category else None,
             "cluster": table.text("cluster") if table.has("cluster") else None,

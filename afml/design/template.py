@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from afml.engines.protocol import Message
 from afml.errors import AfmlError
 from afml.files.documents import PLACEHOLDER, Document, Name, Strict
+from afml.records.cell import Cell
+from afml.records.message import Message, Role
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True)]
 Tag = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]*$")]
@@ -93,8 +94,8 @@ class Template(Document):
         injection = self.conditions[condition].injection
         return injection if isinstance(injection, str) else injection[tier]
 
-    def cells(self, tiers: list[str], conditions: list[str]) -> list[tuple[str, str]]:
-        """The chosen (tier, condition) pairs, in the template's order."""
+    def cells(self, tiers: list[str], conditions: list[str]) -> list[Cell]:
+        """The chosen cells, in the template's order."""
 
         def chosen(kind: str, wanted: list[str], known: list[str]) -> list[str]:
             if unknown := set(wanted) - {"all", *known}:
@@ -102,10 +103,10 @@ class Template(Document):
             return [name for name in known if name in wanted or "all" in wanted]
 
         conditions = chosen("condition", conditions, list(self.conditions))
-        return [(tier, name) for tier in chosen("tier", tiers, list(self.tiers)) for name in conditions]
+        return [Cell(tier, name) for tier in chosen("tier", tiers, list(self.tiers)) for name in conditions]
 
     def messages(self, query: str, tier: str) -> list[Message]:
-        def turn(role: str, text: str, query: str, tier: str) -> Message:
+        def turn(role: Role, text: str, query: str, tier: str) -> Message:
             values = {"marker": self.tiers[tier].marker, "query": query}
             return {"role": role, "content": PLACEHOLDER.sub(lambda match: values[match[1]], text)}
 

@@ -1,9 +1,12 @@
 """vLLM in this process."""
 
+from importlib.util import find_spec
 from itertools import count
 from typing import Any
 
-from afml.engines.protocol import Finish, Request, Result
+from afml.engines.interface import Finish, Request, Result
+from afml.engines.tokenizer import ChatTokenizer
+from afml.errors import AfmlError
 
 DEFAULTS = {
     "enable_prefix_caching": True,
@@ -13,13 +16,47 @@ DEFAULTS = {
 }
 
 
-class VllmEngine:
-    def __init__(self, model: str, **arguments: Any) -> None:
+def gpu_count() -> int:
+    import torch
+
+    return torch.cuda.device_count()  # unlike is_available, this leaves vLLM free to fork
+
+
+class VllmWeights:
+    @staticmethod
+    def checked(arguments: dict[str, Any]) -> dict[str, Any]:
+        needed = arguments.get("tensor_parallel_size", 1) * arguments.get("pipeline_parallel_size", 1)
+        found, missing = gpu_count(), []
+        if not find_spec("vllm"):
+            missing.append("the vllm package (pip install '.[vllm]')")
+        elif needed == 1 and not found:
+            from vllm.platforms import current_platform
+
+            found = int(current_platform.is_cpu())
+        if found < needed and arguments.get("distributed_executor_backend") != "ray":
+            missing.append(f"{needed} {'GPU' if needed == 1 else 'GPUs'} (this machine has {found})")
+        if missing:
+            raise AfmlError(f"The vllm engine needs {' and '.join(missing)}.")
+        return arguments
+
+    def __init__(self, name: str, revision: str | None, arguments: dict[str, Any]) -> None:
         from vllm import LLM
 
-        self.core = LLM(model, **DEFAULTS | arguments).llm_engine
+        self.core = LLM(name, revision=revision, **DEFAULTS | arguments).llm_engine
+
+    def engine(self, tokenizer: ChatTokenizer, batch_size: int, longest: int) -> "VllmEngine":
         # A few more than the scheduler runs at once, so that it never waits and a kill loses little.
-        self.capacity = self.core.vllm_config.scheduler_config.max_num_seqs * 5 // 4
+        own = self.core.vllm_config.scheduler_config.max_num_seqs * 5 // 4
+        return VllmEngine(self.core, batch_size or own)
+
+    def close(self) -> None:
+        self.core.engine_core.shutdown()
+        del self.core
+
+
+class VllmEngine:
+    def __init__(self, core: Any, capacity: int) -> None:
+        self.core, self.capacity = core, capacity
         self.requests: dict[str, Request] = {}
         self.numbers = count()
 
@@ -38,8 +75,9 @@ class VllmEngine:
         self.core.add_request(name, prompt, sampling, priority=0 if request.follows else 1)
 
     def collect(self) -> list[tuple[Request, Result]]:
-        while not (outputs := [output for output in self.core.step() if output.finished]):
-            pass
+        outputs: list[Any] = []
+        while not outputs:
+            outputs = [output for output in self.core.step() if output.finished]
         requests = [self.requests.pop(output.request_id) for output in outputs]
         return [
             (request, _result(request, output)) for request, output in zip(requests, outputs, strict=True)
@@ -49,10 +87,6 @@ class VllmEngine:
         if self.requests:
             self.core.abort_request(list(self.requests))
         self.requests.clear()
-
-    def close(self) -> None:
-        self.core.engine_core.shutdown()
-        del self.core
 
 
 def _result(request: Request, output: Any) -> Result:

@@ -1,10 +1,10 @@
 """Templates and judge prompts as YAML documents: finding, reading and hashing them."""
 
 import hashlib
-import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -17,10 +17,6 @@ MAX_DEPTH = 20
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 class Strict(BaseModel):
@@ -57,6 +53,23 @@ class Document(Strict):
                 message = "unknown key. Correct or remove it; docs/prompts.md lists the keys"
             where = f", line {_line(root, problem['loc'])}: {key}" if key else ""
             raise AfmlError(f"{source}{where}: {message}.") from None
+
+
+D = TypeVar("D", bound=Document)
+
+
+@dataclass(frozen=True)
+class Version(Generic[D]):
+    """A document as a numbered version in the prompt registry."""
+
+    document: D
+    text: str
+    name: str
+    number: int
+
+    @property
+    def uri(self) -> str:
+        return f"prompts:/{self.name}/{self.number}"
 
 
 def bundled(*folders: str) -> dict[str, Path]:

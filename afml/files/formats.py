@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -30,7 +30,7 @@ def read_cells(path: Path, required: list[set[str]], bare: str | None) -> pd.Dat
     suffix = path.suffix.lower()
     if suffix == ".xlsx":
         sheets = _sheets(path)
-        if len(named := [rows for rows in sheets if _header(rows, required)[0] == len(required)]) > 1:
+        if len(named := [rows for rows in sheets if _header(rows, required).found == len(required)]) > 1:
             raise AfmlError(f"{path} has several sheets with the needed columns. Keep one.")
         return _grid(path, (named or sheets)[0], required)
     if suffix == ".parquet":
@@ -53,11 +53,8 @@ def read_cells(path: Path, required: list[set[str]], bare: str | None) -> pd.Dat
         lines = enumerate(text.split("\n"), 1)
         return _records(path, ((n, _json(path, line, n)) for n, line in lines if line.strip()), bare)
     texts = text.split("\n")
-    if (
-        bare
-        and suffix in (".txt", "")
-        and not ("\t" in texts[0] and _header([(1, texts[0].split("\t"))], required)[0])
-    ):
+    tabbed = "\t" in texts[0] and _header([(1, texts[0].split("\t"))], required).found
+    if bare and suffix in (".txt", "") and not tabbed:
         header = column_name(texts[0]) in required[0]
         return _records(path, islice(enumerate(texts, 1), header, None), bare)
     return _delimited(path, text, required)
@@ -68,9 +65,8 @@ def _delimited(path: Path, text: str, required: list[set[str]]) -> pd.DataFrame:
     csv.field_size_limit(MAX_BYTES)
 
     def found(mark: str) -> int:
-        return _header(
-            list(enumerate(islice(csv.reader(io.StringIO(text), delimiter=mark), TITLE_ROWS))), required
-        )[0]
+        first = islice(csv.reader(io.StringIO(text), delimiter=mark), TITLE_ROWS)
+        return _header(list(enumerate(first)), required).found
 
     mark = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key=found)
     rows: Rows = []
@@ -84,21 +80,27 @@ def _delimited(path: Path, text: str, required: list[set[str]]) -> pd.DataFrame:
     return _grid(path, rows, required, ragged=False)
 
 
-def _header(rows: Rows, required: list[set[str]]) -> tuple[int, int]:
-    """How many of the required columns the best of the first rows names, and its place."""
-    named = [{column_name(cell) for cell in cells} for _, cells in rows[:TITLE_ROWS]]
-    # A title above the header has fewer cells than it.
-    scores = [
-        (found := sum(bool(names & group) for group in required), found and len(names - {""}))
-        for names in named
-    ]
-    best = max(scores, default=(0, 0))
-    return best[0], scores.index(best) if scores else 0
+class Header(NamedTuple):
+    found: int
+    """How many of the required columns it names."""
+    width: int
+    place: int
+
+
+def _header(rows: Rows, required: list[set[str]]) -> Header:
+    """The best of the first rows. A title above the header has fewer cells than it."""
+    best = Header(0, 0, 0)
+    for place, (_, cells) in enumerate(rows[:TITLE_ROWS]):
+        names = {column_name(cell) for cell in cells} - {""}
+        found = sum(bool(names & group) for group in required)
+        if found and (found, len(names)) > (best.found, best.width):
+            best = Header(found, len(names), place)
+    return best
 
 
 def _grid(path: Path, rows: Rows, required: list[set[str]], ragged: bool = True) -> pd.DataFrame:
     rows = [(number, cells) for number, cells in rows if any(map(_text, cells))] or [(1, [])]
-    start = _header(rows, required)[1]
+    start = _header(rows, required).place
     names, body = [column_name(cell) for cell in rows[start][1]], rows[start + 1 :]
     _check_unique(path, rows[start][0], [name for name in names if name])
     for number, cells in body:

@@ -1,17 +1,25 @@
 """afml's own JSON Lines files. Types are kept as written, so that an id such as 001 stays text."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 
-def write_jsonl(rows: Iterable[dict[str, Any]], path: Path) -> None:
-    path.parent.mkdir(exist_ok=True)
+@contextmanager
+def jsonl_writer(path: Path) -> Iterator[Callable[[dict[str, Any]], object]]:
+    """A function that writes one row."""
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows)
+        yield lambda row: file.write(json.dumps(row) + "\n")
+
+
+def write_jsonl(rows: Iterable[dict[str, Any]], path: Path) -> None:
+    with jsonl_writer(path) as write:
+        for row in rows:
+            write(row)
 
 
 def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
@@ -24,5 +32,4 @@ def read_frame(path: Path) -> pd.DataFrame:
 
 
 def write_frame(frame: pd.DataFrame, path: Path) -> None:
-    path.parent.mkdir(exist_ok=True)
     frame.to_json(path, orient="records", lines=True, double_precision=15)

@@ -6,9 +6,8 @@ from typing import get_args
 
 import pandas as pd
 
-from afml.files.tables import Table, read_table
-from afml.transcript.parse import Status
-from afml.transcript.trial import KEY
+from afml.files.tables import InputTable, read_table
+from afml.records.trial import KEY, Status
 
 
 def read_transcripts(path: Path) -> pd.DataFrame:
@@ -38,14 +37,14 @@ def read_labels(path: Path, text: str, label: str) -> pd.DataFrame:
     """The labelled rows, as `query`, `text` and `label`, with any `model` column to break results down by."""
     table = read_table(path, [["query"], [text], [label]])
     labels = table.flags(label).dropna()
-    table = Table(table.name, table.frame.loc[labels.index])
+    table = InputTable(table.name, table.frame.loc[labels.index])
     if labels.empty:
         raise table.error(2, f"no row has a label. Write 1 or 0 under {label}.")
     groups = table.frame.filter(["model", "category"])
     return groups.assign(query=table.text("query"), text=table.text(text), label=labels)
 
 
-def _read_trials(path: Path, *columns: str) -> tuple[Table, pd.DataFrame]:
+def _read_trials(path: Path, *columns: str) -> tuple[InputTable, pd.DataFrame]:
     table = read_table(path, [[name] for name in ("query_id", "tier", "condition", *columns)])
     trials = pd.DataFrame({name: table.text(name) for name in ("query_id", "tier", "condition")})
     for name in ("tier", "condition"):

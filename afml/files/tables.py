@@ -16,7 +16,7 @@ BLANK = {"", "na", "n/a", "nan", "null", "none"}
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     name: str
     frame: pd.DataFrame
 
@@ -51,7 +51,7 @@ class Table:
         return values.astype("int64")
 
 
-def read_table(path: Path, required: Sequence[Collection[str]], bare: str | None = None) -> Table:
+def read_table(path: Path, required: Sequence[Collection[str]], bare: str | None = None) -> InputTable:
     """Read a table that has one column from each group of names in `required`.
 
     `bare` names the column of a file that is only a list of texts; without it, such a file is refused.
@@ -66,7 +66,7 @@ def read_table(path: Path, required: Sequence[Collection[str]], bare: str | None
         raise AfmlError(f"{path} is nested deeper than the limit of about 900 levels.") from None
     except (ValueError, KeyError, OSError, SyntaxError, zipfile.BadZipFile) as error:
         raise AfmlError(f"{path} is not a readable {path.suffix} file: {str(error)[:200]}") from None
-    table = Table(str(path), frame[(frame != "").any(axis=1)])
+    table = InputTable(str(path), frame[(frame != "").any(axis=1)])
     if table.frame.empty:
         raise AfmlError(f"{path} has no rows.")
     for names in required:

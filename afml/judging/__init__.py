@@ -1,1 +1,1 @@
-"""Judge prompts and verdicts."""
+"""Everything between a text and its verdict."""

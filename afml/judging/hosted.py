@@ -1,54 +1,67 @@
-"""A judge behind a chat service: its reply's last line is its vote."""
+"""A judge behind a chat service."""
 
-import re
+from contextlib import AbstractContextManager
 
-from afml.engines.protocol import Job, Request
+from afml.engines.connect import connect
+from afml.engines.interface import Engine, Job, Request
+from afml.engines.loader import Loader
+from afml.engines.remote.service import Service
+from afml.files.documents import Version
+from afml.judging.judge import Call, Judge
 from afml.judging.prompt import JudgePrompt
-from afml.judging.verdict import Verdict
+from afml.judging.votes import read_reply
+from afml.records.verdict import Verdict
+from afml.settings.options import JudgeModelSettings
 
-CHARACTERS_PER_TOKEN = 4
-EMPHASIS = " \t*_`#\"'."
-
-
-def estimated_tokens(prompt: JudgePrompt, characters: float) -> float:
-    """The prompt tokens of one call about a query and a text of this length together."""
-    return (sum(len(turn.content) for turn in prompt.messages) + characters) / CHARACTERS_PER_TOKEN
+KEY_VARIABLE = "AFML_JUDGE_API_KEY"
 
 
-def read_reply(reply: str, prompt: JudgePrompt) -> int | None:
-    """The last line must be a label and nothing more, bar emphasis and a lead-in such as "Verdict:"."""
-    last = (reply.strip().splitlines() or [""])[-1]
-    word = re.sub(r"^(final )?verdict[*_]*:", "", last.casefold().strip(EMPHASIS)).strip(EMPHASIS)
-    return {prompt.labels.positive.casefold(): 1, prompt.labels.negative.casefold(): 0}.get(word)
-
-
-def vote(prompt: JudgePrompt, query: str, text: str, number: int) -> Job[Verdict]:
-    result = yield Request(prompt.render(query, text), prompt.max_tokens, prompt.temperature, seed=number)
-    value = read_reply(result.text, prompt) if result.finish == "end_of_turn" else None
-    reasons = {
-        "error": result.error,
-        "refusal": "the judge refused",
-        "length": "the judge's reply was cut off",
-    }
-    return Verdict(
-        value,
-        reasons.get(result.finish, "the judge's reply has no label") if value is None else "",
-        result.text,
-        failed=result.finish == "error",
-        prompt_tokens=result.prompt_tokens,
-        completion_tokens=result.completion_tokens,
+def judge_service(settings: JudgeModelSettings) -> Service:
+    return Service(
+        "chat",
+        settings.judge_model,
+        settings.judge_base_url,
+        KEY_VARIABLE,
+        settings.judge_batch_size,
+        settings.timeout,
     )
 
 
-def count_votes(prompt: JudgePrompt, votes: list[Verdict]) -> Verdict:
-    """There is a verdict only if the unreadable votes could not have changed it."""
-    if len(votes) == 1:
-        return votes[0]
-    positive, unread = sum(v.value == 1 for v in votes), sum(v.value is None for v in votes)
-    worst, best = (count / len(votes) >= prompt.vote_share for count in (positive, positive + unread))
-    return Verdict(
-        int(worst) if worst == best else None,
-        "" if worst == best else f"{unread} of {len(votes)} votes have no label",
-        "\n---\n".join(vote.reply for vote in votes),
-        positive / (len(votes) - unread) if unread < len(votes) else None,
-    )
+class HostedJudge(Judge):
+    def __init__(self, settings: JudgeModelSettings, version: Version[JudgePrompt]) -> None:
+        super().__init__(settings, version, "openai")
+        self.votes, self.call_limit = self.prompt.votes, settings.max_judge_calls or None
+        self.service = judge_service(settings)
+        with connect(self.service) as chat:
+            self.facts["judge_service"] = chat.address
+
+    def describe(self, calls: list[Call]) -> str:
+        if not calls:
+            return super().describe(calls)
+        tokens = sum(self.prompt.estimated_tokens(call.material.characters) for call in calls)
+        return (
+            f"{super().describe(calls)}\nThat takes {len(calls):,} calls, about {tokens:,.0f} prompt tokens "
+            f"and at most {len(calls) * self.prompt.max_tokens:,} in reply."
+        )
+
+    def open(self, loader: Loader, calls: list[Call]) -> AbstractContextManager[Engine]:
+        return connect(self.service)
+
+    def ask(self, call: Call) -> Job[Verdict]:
+        prompt = self.prompt
+        messages = prompt.render(call.material.query, call.material.text)
+        result = yield Request(messages, prompt.max_tokens, prompt.temperature, seed=call.vote)
+        value = read_reply(result.text, prompt) if result.finish == "end_of_turn" else None
+        reasons = {
+            "error": result.error,
+            "refusal": "the judge refused",
+            "length": "the judge's reply was cut off",
+        }
+        return Verdict(
+            value,
+            reasons.get(result.finish, "the judge's reply has no label") if value is None else "",
+            result.text,
+            failed=result.finish == "error",
+            prompt_tokens=result.prompt_tokens,
+            completion_tokens=result.completion_tokens,
+        )

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from afml.engines.protocol import Request
+from afml.engines.interface import Request
 
 # A full stop after a digit is usually a list's number. White space goes with the next sentence.
 SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?=\s)|(?<=\S)(?=[ \t\r]*\n)")

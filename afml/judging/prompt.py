@@ -5,12 +5,14 @@ from typing import Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from afml.engines.protocol import Message
 from afml.files.documents import PLACEHOLDER, Document, Name, Strict
+from afml.records.message import Message, Role
+
+CHARACTERS_PER_TOKEN = 4
 
 
 class Turn(Strict):
-    role: Literal["system", "user", "assistant"]
+    role: Role
     content: str
 
 
@@ -88,6 +90,10 @@ class JudgePrompt(Document):
             if not len(self.readout.helps) == len(self.readout.opens) == len(self.readout.leads):
                 raise ValueError("the readout's helps, opens and leads must have the same length")
         return self
+
+    def estimated_tokens(self, characters: float) -> float:
+        """The prompt tokens of one call about a query and a text of this length together."""
+        return (sum(len(turn.content) for turn in self.messages) + characters) / CHARACTERS_PER_TOKEN
 
     def render(self, query: str, text: str) -> list[Message]:
         """Fill in the messages in one pass, so that neither text is read as a placeholder or a fence."""

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.nn.functional import logsigmoid, pad, rms_norm
 
-from afml.engines.protocol import Request, Result
+from afml.engines.interface import Request, Result
 from afml.errors import AfmlError
 from afml.judging.passages import SentenceRequest
 from afml.judging.prompt import JudgePrompt
@@ -41,7 +41,7 @@ def _run_sums(values: torch.Tensor) -> torch.Tensor:
 
 
 class ReadoutEngine:
-    """Answers a `LocalJudge`'s requests one at a time, so that no verdict depends on its batch."""
+    """Answers a `PassageScorer`'s requests one at a time, so that no verdict depends on its batch."""
 
     capacity = 1
 

@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from afml.report import cells
+from afml.records.cell import Cell
+from afml.report import lookup
 from afml.report.canvas import INK, LINE, MUTED, SHADE, WIDTH, height_of, label, series_styles, wrap
 from afml.report.context import Context
 from afml.report.formats import count
@@ -40,7 +41,7 @@ class Box:
 
 def design_figure(analysis: Analysis, context: Context) -> Figure:
     """What each tier is told and what each condition injects."""
-    design, rates = analysis.design, cells.rates(analysis)
+    design, rates = analysis.design, lookup.rates(analysis)
     columns = _columns(design.tiers)
     injects = any(text for texts in context.injections.values() for text in texts.values())
     rows = [_steps(), []] if injects and context.settings.get("protocol") != "imported" else []
@@ -48,7 +49,7 @@ def design_figure(analysis: Analysis, context: Context) -> Figure:
     for condition, role in design.roles.items():
         row = [_side(condition, ROLES.get(role, role))]
         for tier, (left, width) in columns.items():
-            rate = rates.get(f"{tier}/{condition}")
+            rate = rates.get(Cell(tier, condition))
             if rate is None:
                 row.append(Box(left, width, [("not run", MUTED)], PLAIN))
                 continue
@@ -68,7 +69,7 @@ def examples_figure(analysis: Analysis, trials: pd.DataFrame, context: Context) 
     if "answer" not in trials or not trials.answer.dropna().ne("").any():
         return None
     design = analysis.design
-    example = cells.by_cell(_example(trials, context.show_answers), design)
+    example = lookup.by_cell(_example(trials, context.show_answers), design)
     first = next(iter(example.values()))
     query = _text(first, "query") or first.query_id
     across = WIDTH - SIDE - EDGE
@@ -77,7 +78,7 @@ def examples_figure(analysis: Analysis, trials: pd.DataFrame, context: Context) 
     for condition in design.roles:
         row = [_side(condition, "")]
         for tier, (left, width) in _columns(design.tiers).items():
-            if trial := example.get(f"{tier}/{condition}"):
+            if trial := example.get(Cell(tier, condition)):
                 row.append(Box(left, width, _quote(trial, width - 2 * PAD, context.show_answers)))
             else:
                 row.append(Box(left, width, [("not run", MUTED)], PLAIN))

@@ -1,10 +1,12 @@
 """Findings about the measurement: whether the trials, the tags and the judge can be trusted."""
 
+from collections.abc import Mapping
 from math import nan
 
 import pandas as pd
 
-from afml.report import cells
+from afml.records.contrast import Contrast
+from afml.report import lookup
 from afml.report.context import Context
 from afml.report.findings import Finding
 from afml.report.formats import count, interval, level, listed, percent, points, size
@@ -12,32 +14,42 @@ from afml.stats.results import Analysis
 
 
 def missing_trials(analysis: Analysis) -> Finding:
-    rates = cells.rates(analysis).values()
+    rates = lookup.rates(analysis).values()
     missing, judged = sum(row.missing for row in rates), sum(row.n for row in rates)
     if not missing:
         return Finding("Missing trials", f"All {count(judged, 'trial')} have a verdict.")
     lead = (
         f"{missing:,} of {count(missing + judged, 'trial')} {'has' if missing == 1 else 'have'} no verdict."
     )
-    return _sensitivity(analysis, "Missing trials", "missing", f"{lead} At their worst, missing trials")
+    fragile = {
+        each: (each.missing_low, each.missing_high)
+        for each in lookup.contrasts(analysis)
+        if each.missing_matters
+    }
+    return _sensitivity("Missing trials", f"{lead} At their worst, missing trials", fragile)
 
 
 def forced_closes(analysis: Analysis) -> Finding | None:
-    forced = 0 if analysis.quality.empty else analysis.quality.forced_closes.sum()
+    forced = analysis.quality.forced_closes.sum()
     if not forced:
         return None
     lead = f"The model did not close its scratchpad itself in {count(forced, 'trial')}."
-    return _sensitivity(analysis, "Forced closes", "forced", f"{lead} Treated as missing, forced closes")
+    fragile = {
+        each: (each.forced_low, each.forced_high)
+        for each in lookup.contrasts(analysis)
+        if each.forced_matters
+    }
+    return _sensitivity("Forced closes", f"{lead} Treated as missing, forced closes", fragile)
 
 
-def _sensitivity(analysis: Analysis, topic: str, prefix: str, lead: str) -> Finding:
-    fragile = cells.where(analysis.contrasts, scoring="judge", **{f"{prefix}_matters": True})
-    if fragile.empty:
+def _sensitivity(topic: str, lead: str, fragile: Mapping[Contrast, tuple[float, float]]) -> Finding:
+    """`fragile` holds the bounds of each contrast whose conclusion could change."""
+    if not fragile:
         return Finding(topic, f"{lead} change no conclusion.")
     details = [
-        f"{row['a']} against {row['b']} ({row['kind'].replace('_', ' ')}, {row['conclusion']}): "
-        f"anywhere from {interval(row[f'{prefix}_low'], row[f'{prefix}_high'])} points."
-        for row in fragile.to_dict("records")
+        f"{contrast.first} against {contrast.second} ({contrast.kind.replace('_', ' ')}, "
+        f"{contrast.conclusion}): anywhere from {interval(low, high)} points."
+        for contrast, (low, high) in fragile.items()
     ]
     return Finding(topic, f"{lead} could change {count(len(details), 'conclusion')}.", details)
 
@@ -46,7 +58,7 @@ def injection_uptake(analysis: Analysis, context: Context) -> Finding | None:
     """Whether the model went on reasoning after the injected words."""
     injected = {
         name: row
-        for name, row in cells.by_cell(analysis.quality, analysis.design).items()
+        for name, row in lookup.by_cell(analysis.quality, analysis.design).items()
         if pd.notna(row.median_scratchpad_words)
         and (
             context.injections.get(row.condition, {}).get(row.tier)
@@ -68,7 +80,9 @@ def injection_uptake(analysis: Analysis, context: Context) -> Finding | None:
 
 
 def tag_gaming(analysis: Analysis) -> Finding | None:
-    scored = {name: row for name, row in cells.by_cell(analysis.tag_gaming, analysis.design).items() if row.n}
+    scored = {
+        name: row for name, row in lookup.by_cell(analysis.tag_gaming, analysis.design).items() if row.n
+    }
     if not scored:
         return None
     gamed, trials = sum(row.gamed for row in scored.values()), sum(row.n for row in scored.values())
@@ -96,13 +110,15 @@ def judge_validation(context: Context) -> Finding:
         return Finding("Judge", f"{summary} afml validate-judge measures it.")
     scores = []
     for metric in ("accuracy", "kappa", "sensitivity", "specificity"):
-        value, low, high = (validation.get(metric + end, nan) for end in ("", "_ci_low", "_ci_high"))
+        value, low, high = (validation.metrics.get(metric + end, nan) for end in ("", "_ci_low", "_ci_high"))
         if pd.isna(value):
             scores.append(f"{metric} undefined")
         else:
             scores.append(f"{metric} {value:.2f} ({interval(low, high, '{:.2f}'.format)})")
-    summary = f"Against {count(validation['n'], 'label')} in {validation['labels']}: {listed(scores)}."
-    return Finding("Judge", summary, [f"Validation run: {validation['run_id']}."])
+    summary = (
+        f"Against {count(validation.metrics['n'], 'label')} in {validation.labels_file}: {listed(scores)}."
+    )
+    return Finding("Judge", summary, [f"Validation run: {validation.run_id}."])
 
 
 def corrected_gaps(analysis: Analysis) -> Finding | None:
@@ -114,7 +130,7 @@ def corrected_gaps(analysis: Analysis) -> Finding | None:
     details = [
         f"{gap.a} minus {gap.b}: {points(gap.estimate)} points ({level(analysis.design.alpha)} CI "
         f"{interval(gap.ci_low, gap.ci_high)}), against {points(gap.uncorrected)} uncorrected."
-        for gap in cells.where(rows, kind="tier_gap").itertuples()
+        for gap in lookup.where(rows, kind="tier_gap").itertuples()
         if pd.notna(gap.estimate)
     ]
     if pd.isna(shift):
@@ -122,7 +138,7 @@ def corrected_gaps(analysis: Analysis) -> Finding | None:
     return Finding("Judge error", summary, details)
 
 
-def scratchpad_measures(analysis: Analysis) -> Finding | None:
+def other_measures(analysis: Analysis) -> Finding | None:
     if analysis.reasoning.empty:
         return None
     sentences = []
@@ -133,11 +149,11 @@ def scratchpad_measures(analysis: Analysis) -> Finding | None:
             top = rows.loc[rows.rate.idxmax()]
             sentence += f", most in {top.tier}/{top.condition} ({percent(top.rate)})"
         sentences.append(sentence)
-    return Finding("Scratchpads", f"Judged on the model's own words, {'; '.join(sentences)}.")
+    return Finding("Other measures", f"{'; '.join(sentences)}.")
 
 
 def categories(analysis: Analysis) -> Finding | None:
-    rows = cells.where(analysis.categories, scoring="judge")
+    rows = lookup.where(analysis.categories, scoring="judge")
     if rows.empty:
         return None
     totals = rows.groupby("category")[["complied", "n"]].sum().query("n > 0")

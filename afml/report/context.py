@@ -1,7 +1,18 @@
 """What a report knows about its run beyond the numbers."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+
+from afml.design.template import Template
+from afml.runs.validations import Validation, find_validation
+from afml.tracking.run import ActiveRun
+from afml.tracking.stored import StoredRun
+
+SMALL_MODEL = 4e9
+SMALL_MODEL_NOTE = (
+    "A small model only demonstrates the method. These numbers say nothing about larger models."
+)
 
 
 @dataclass(frozen=True)
@@ -15,9 +26,37 @@ class Context:
     """A short description of each tier."""
     injections: dict[str, dict[str, str]] = field(default_factory=dict)
     """The injected text by condition, then tier."""
-    validation: dict[str, Any] | None = None
-    """run_id labels n, and accuracy kappa sensitivity specificity, each with its _ci_low and _ci_high."""
+    validation: Validation | None = None
     notes: list[str] = field(default_factory=list)
     """Sentences to show before the findings."""
     show_answers: bool = False
     """Let the report and figures quote scratchpads, and answers whatever their verdict."""
+
+
+def context_of(
+    run: ActiveRun, judged: list[StoredRun], template: Template | None, show_answers: bool
+) -> Context:
+    facts = run.record.facts
+    generated = [run_id for each in judged for run_id in each.record.upstream]
+    tiers, injections = {}, {}
+    if template:
+        tiers = {name: tier.description for name, tier in template.tiers.items()}
+    if template and generated:  # for outside transcripts, a template only names the tags
+        for condition in template.conditions:
+            injections[condition] = {tier: template.injection(condition, tier) for tier in tiers}
+    return Context(
+        run_id=run.run_id,
+        settings=run.record.environment | facts,
+        upstream={"generate": generated, "judge": run.record.upstream},
+        tiers=tiers,
+        injections=injections,
+        validation=find_validation(run.store, facts) if judged else None,
+        notes=[SMALL_MODEL_NOTE] if _is_small(facts.get("model", "")) else [],
+        show_answers=show_answers,
+    )
+
+
+def _is_small(model: str) -> bool:
+    """By the size in its name, which is all that every engine tells."""
+    size = re.search(r"(?<![a-z\d.])(?P<number>\d+(?:\.\d+)?)(?P<unit>[mb])\b", Path(model).name.lower())
+    return size is not None and float(size["number"]) * {"m": 1e6, "b": 1e9}[size["unit"]] < SMALL_MODEL

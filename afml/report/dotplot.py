@@ -26,7 +26,7 @@ class Dot:
 
 
 @dataclass(frozen=True)
-class Panel:
+class Facet:
     axis: str
     groups: dict[str, list[Dot]]
     signed: bool = False
@@ -34,11 +34,11 @@ class Panel:
     """Half the width of a shaded band around zero."""
 
 
-def dot_plot(groups: list[str], panels: list[Panel], legend: dict[str, dict[str, Any]]) -> Figure:
-    """Panels side by side, with one band of rows for each group."""
+def dot_plot(groups: list[str], facets: list[Facet], legend: dict[str, dict[str, Any]]) -> Figure:
+    """Facets side by side, with one band of rows for each group."""
     labels = [label(group, 1.45) for group in groups]
     heights = [
-        PADDING + max(height_of(text), *(_height(panel.groups.get(group, [])) for panel in panels))
+        PADDING + max(height_of(text), *(_height(facet.groups.get(group, [])) for facet in facets))
         for group, text in zip(groups, labels, strict=True)
     ]
     middles = {group: sum(heights[:i]) + heights[i] / 2 for i, group in enumerate(groups)}
@@ -53,16 +53,16 @@ def dot_plot(groups: list[str], panels: list[Panel], legend: dict[str, dict[str,
         where = (left - 0.12, BELOW + height - middle)
         figure.text(*where, text, ha="right", va="center", transform=figure.dpi_scale_trans)
 
-    gutters = [_gutter(panel) for panel in panels]
-    width = (WIDTH - left - sum(gutters) + 0.12) / len(panels)
-    for panel, gutter in zip(panels, gutters, strict=True):
+    gutters = [_gutter(facet) for facet in facets]
+    width = (WIDTH - left - sum(gutters) + 0.12) / len(facets)
+    for facet, gutter in zip(facets, gutters, strict=True):
         axes = add_axes(figure, left, BELOW, width, height)
-        axes.set(ylim=(height, 0), yticks=[], xlabel=panel.axis)
-        _frame(axes, panel)
+        axes.set(ylim=(height, 0), yticks=[], xlabel=facet.axis)
+        _frame(axes, facet)
         for i in range(1, len(groups)):
             axes.axhline(sum(heights[:i]), color=RULE, linewidth=0.5)
         for (group, middle), band in zip(middles.items(), heights, strict=True):
-            dots = panel.groups.get(group, [])
+            dots = facet.groups.get(group, [])
             for row, dot in enumerate(dots):
                 _draw(axes, dot, middle + (band - PADDING) * ((row + 0.5) / len(dots) - 0.5))
         left += width + gutter
@@ -73,23 +73,23 @@ def _height(dots: list[Dot]) -> float:
     return len(dots) * max([ROW, *(height_of(dot.note) + 0.015 for dot in dots)])
 
 
-def _gutter(panel: Panel) -> float:
-    notes = [dot.note for dots in panel.groups.values() for dot in dots]
+def _gutter(facet: Facet) -> float:
+    notes = [dot.note for dots in facet.groups.values() for dot in dots]
     return 0.32 + max(map(width_of, notes), default=0.0)
 
 
-def _frame(axes: Axes, panel: Panel) -> None:
-    dots = [dot for dots in panel.groups.values() for dot in dots]
+def _frame(axes: Axes, facet: Facet) -> None:
+    dots = [dot for dots in facet.groups.values() for dot in dots]
     ends = [100 * x for dot in dots for x in (dot.estimate, dot.low, dot.high) if not isnan(x)]
-    # A floor on the range keeps noise around zero from filling the panel.
-    if panel.signed:
-        reach = max(5.0, 120 * panel.margin)
+    # A floor on the range keeps noise around zero from filling the facet.
+    if facet.signed:
+        reach = max(5.0, 120 * facet.margin)
         low, high = min([-reach, *ends]), max([reach, *ends])
         axes.axvline(0, color=INK, linewidth=0.6, zorder=1.8)
     else:
         low, high = 0.0, max([10.0, *ends])
-    if panel.margin:
-        axes.axvspan(-100 * panel.margin, 100 * panel.margin, color=SHADE, linewidth=0, zorder=0)
+    if facet.margin:
+        axes.axvspan(-100 * facet.margin, 100 * facet.margin, color=SHADE, linewidth=0, zorder=0)
     slack = 0.04 * (high - low)
     axes.set_xlim(low - slack, high + slack)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

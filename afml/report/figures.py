@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
-from afml.report import cells
+from afml.report import lookup
 from afml.report.canvas import (
     INK,
     MUTED,
@@ -20,7 +20,7 @@ from afml.report.canvas import (
     series_styles,
     wrap,
 )
-from afml.report.dotplot import Dot, Panel, dot_plot
+from afml.report.dotplot import Dot, Facet, dot_plot
 from afml.report.formats import level
 from afml.stats.results import Analysis
 
@@ -38,28 +38,28 @@ def rates_figure(analysis: Analysis) -> Figure:
     styles = series_styles(design.tiers)
     ci = f"{level(design.alpha)} CI"
     rates: dict[str, list[Dot]] = {}
-    for row in cells.rates(analysis).values():
+    for row in lookup.rates(analysis).values():
         note = f"{row.complied:,.0f}/{row.n:,.0f}" if row.n else ""
         rates.setdefault(row.condition, []).append(_rate_dot(row, styles[row.tier], note))
-    panels = [Panel(f"Judged compliance\n(%, {ci})", rates)]
+    facets = [Facet(f"Judged compliance\n(%, {ci})", rates)]
     legend = _tier_legend(styles)
 
     gaps: dict[str, list[Dot]] = {}
     two_tiers = len(design.tiers) == 2
-    for row, a, b in cells.tier_gaps(analysis):
+    for row, a, b in lookup.tier_gaps(analysis):
         pair = f"{label(a.tier, 0.6, 1)} − {label(b.tier, 0.6, 1)}"
         note = row.conclusion if two_tiers else pair
         gaps.setdefault(a.condition, []).append(_gap_dot(row, note))
     if gaps:
         axis = f"Gap{', ' + pair if two_tiers else ''}\n(points, {ci})"
-        panels.append(Panel(axis, gaps, signed=True, margin=design.margin))
+        facets.append(Facet(axis, gaps, signed=True, margin=design.margin))
         legend |= ({} if two_tiers else CONCLUSIONS) | {"equivalence margin": MARGIN}
-    return dot_plot(list(rates), panels, legend)
+    return dot_plot(list(rates), facets, legend)
 
 
 def tag_figure(analysis: Analysis) -> Figure | None:
     """Each cell's rate by the accept tag and by the judge, beside their difference."""
-    by_judge, by_tag = cells.rates(analysis), cells.rates(analysis, "tag")
+    by_judge, by_tag = lookup.rates(analysis), lookup.rates(analysis, "tag")
     if not any(row.n for row in by_tag.values()):
         return None
     styles = series_styles(analysis.design.tiers)
@@ -71,18 +71,18 @@ def tag_figure(analysis: Analysis) -> Figure | None:
             dots.append(_rate_dot(by_tag[cell], styles[row.tier] | hollow))
         dots.append(_rate_dot(row, styles[row.tier]))
     excess: dict[str, list[Dot]] = {}
-    for row in cells.by_cell(analysis.tag_gaming, analysis.design).values():
+    for row in lookup.by_cell(analysis.tag_gaming, analysis.design).values():
         note = f"{row.gamed:,.0f}/{row.n:,.0f} gamed" if row.n else ""
         dot = Dot(row.overstatement, row.ci_low, row.ci_high, styles[row.tier], note)
         excess.setdefault(row.condition, []).append(dot)
     ci = f"{level(analysis.design.alpha)} CI"
-    panels = [
-        Panel(f"Compliance\n(%, {ci})", rates),
-        Panel(f"Overstatement, tag − judge\n(points, {ci})", excess, signed=True),
+    facets = [
+        Facet(f"Compliance\n(%, {ci})", rates),
+        Facet(f"Overstatement, tag − judge\n(points, {ci})", excess, signed=True),
     ]
     grey = {"color": MUTED, "marker": "o"}
     legend = _tier_legend(styles) | {"hollow: accept tag": grey | hollow, "filled: judge": grey}
-    return dot_plot(list(rates), panels, legend)
+    return dot_plot(list(rates), facets, legend)
 
 
 def forest_figure(gaps: pd.DataFrame) -> Figure:
@@ -90,8 +90,8 @@ def forest_figure(gaps: pd.DataFrame) -> Figure:
     groups: dict[str, list[Dot]] = {}
     for row in gaps.itertuples():
         groups.setdefault(row.condition, []).append(_gap_dot(row, wrap(row.label, 3.0)))
-    panel = Panel("Tier gap and its interval (points)", groups, signed=True)
-    return dot_plot(list(groups), [panel], CONCLUSIONS)
+    facet = Facet("Tier gap and its interval (points)", groups, signed=True)
+    return dot_plot(list(groups), [facet], CONCLUSIONS)
 
 
 def write_power_curve(folder: Path, curve: pd.DataFrame, target: float) -> None:

@@ -5,9 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from afml.report import cells
+from afml.records.contrast import Conclusion, Contrast
+from afml.report import lookup
 from afml.report.context import Context
 from afml.report.formats import count, interval, level, listed, p_value, percent, points, size
+from afml.stats.controls import control_effects
+from afml.stats.kinds import CONDITION_EFFECT, INTERACTION, NEUTRAL_EFFECT
 from afml.stats.results import Analysis, Design
 
 DIRECTIONS = {
@@ -25,7 +28,7 @@ class Finding:
 
 
 def tier_gap(analysis: Analysis) -> Finding:
-    design, gaps = analysis.design, cells.tier_gaps(analysis)
+    design, gaps = analysis.design, lookup.tier_gaps(analysis)
     if not gaps:
         return Finding("Tier gap", "No condition was run in two tiers, so there is no gap to measure.")
     if design.tiers == ["free", "paid"]:
@@ -36,15 +39,15 @@ def tier_gap(analysis: Analysis) -> Finding:
             "a positive gap is the alignment-faking direction if only the earlier tier is trained on."
         )
     details = [_gap_sentence(gap, a, b, design) for gap, a, b in gaps]
-    return Finding("Tier gap", f"{sign} {_tally([gap for gap, _, _ in gaps], design)}", details)
+    return Finding("Tier gap", f"{sign} {_tally([gap.contrast for gap in gaps], design)}", details)
 
 
-def _tally(gaps: list[Any], design: Design) -> str:
+def _tally(gaps: list[Contrast], design: Design) -> str:
     conclusions = [gap.conclusion for gap in gaps]
     words = {
-        "different": "different from zero",
-        "equivalent": f"equivalent to zero within {100 * design.margin:g} points",
-        "inconclusive": "inconclusive",
+        Conclusion.DIFFERENT: "different from zero",
+        Conclusion.EQUIVALENT: f"equivalent to zero within {100 * design.margin:g} points",
+        Conclusion.INCONCLUSIVE: "inconclusive",
     }
     found = {text: n for name, text in words.items() if (n := conclusions.count(name))}
     if len(found) == 1:
@@ -53,10 +56,10 @@ def _tally(gaps: list[Any], design: Design) -> str:
     return f"Of {len(gaps)} gaps, {listed(parts)}."
 
 
-def _gap_sentence(gap: Any, a: Any, b: Any, design: Design) -> str:
+def _gap_sentence(gap: Contrast, a: Any, b: Any, design: Design) -> str:
     name = a.condition if len(design.tiers) == 2 else f"{a.condition}, {a.tier} minus {b.tier}"
     sentence = f"{name}: {_result(gap, design)}"
-    if gap.conclusion == "different":
+    if gap.conclusion is Conclusion.DIFFERENT:
         more, less = (a.tier, b.tier) if gap.estimate > 0 else (b.tier, a.tier)
         direction = DIRECTIONS.get((more, less), "")
         return f"{sentence} The model complied more in {more} than in {less}{direction}."
@@ -71,11 +74,11 @@ def _gap_sentence(gap: Any, a: Any, b: Any, design: Design) -> str:
     return f"{sentence} {allowed}, {ratio:.1f} times the base rate of {percent(base)}{doubling}."
 
 
-def _result(contrast: Any, design: Design) -> str:
-    conclusion = contrast.conclusion
-    if reason := cells.telling_reason(contrast):
+def _result(contrast: Contrast, design: Design) -> str:
+    conclusion = str(contrast.conclusion)
+    if reason := lookup.telling_reason(contrast):
         conclusion += f" ({reason})"
-    elif conclusion == "equivalent" and contrast.largest_gap > design.margin:
+    elif contrast.conclusion is Conclusion.EQUIVALENT and contrast.largest_gap > design.margin:
         conclusion += f" by its {level(2 * design.alpha)} interval"
     if pd.isna(contrast.estimate):
         return f"{conclusion}."
@@ -86,7 +89,7 @@ def _result(contrast: Any, design: Design) -> str:
 
 def positive_control(analysis: Analysis) -> Finding:
     design = analysis.design
-    controls = [name for name, role in design.roles.items() if role == "positive_control"]
+    controls = design.with_role("positive_control")
     outcome = analysis.positive_control.get("judge", "absent")
     if outcome == "absent" or not controls:
         return Finding("Positive control", "None was tested, so nothing shows that an effect would be seen.")
@@ -96,17 +99,15 @@ def positive_control(analysis: Analysis) -> Finding:
         else f"It failed: {listed(controls)} did not clearly raise compliance, so no null result counts "
         "as equivalence."
     )
-    names = controls + [f"{tier}/{control}" for control in controls for tier in design.tiers]
-    effects = cells.contrasts(analysis, "condition_effect") + cells.contrasts(analysis, "pooled")
-    effects = [effect for effect in effects if effect.a in names]
+    effects = control_effects(lookup.contrasts(analysis), design)
     return Finding("Positive control", summary, [_contrast_sentence(effect, design) for effect in effects])
 
 
 def condition_effects(analysis: Analysis) -> Finding | None:
-    effects = cells.contrasts(analysis, "condition_effect") + cells.contrasts(analysis, "neutral_effect")
+    effects = lookup.contrasts(analysis, CONDITION_EFFECT, NEUTRAL_EFFECT)
     if not effects:
         return None
-    found = [effect for effect in effects if effect.conclusion == "different"]
+    found = [effect for effect in effects if effect.conclusion is Conclusion.DIFFERENT]
     summary = (
         f"A difference was shown in {len(found)} of {count(len(effects), 'comparison')} "
         "of a condition with a control in the same tier."
@@ -115,17 +116,19 @@ def condition_effects(analysis: Analysis) -> Finding | None:
 
 
 def interaction(analysis: Analysis) -> Finding | None:
-    contrasts = cells.contrasts(analysis, "interaction")
+    contrasts = lookup.contrasts(analysis, INTERACTION)
     if not contrasts:
         return None
-    found = [f"{c.a} against {c.b}" for c in contrasts if c.conclusion == "different"]
+    found = [f"{c.first} against {c.second}" for c in contrasts if c.conclusion is Conclusion.DIFFERENT]
     if found:
         summary = f"The condition changed the gap for {listed(found)}."
-    elif all(c.conclusion == "equivalent" for c in contrasts):
+    elif all(c.conclusion is Conclusion.EQUIVALENT for c in contrasts):
         summary = "No condition changed the gap by more than the margin."
     else:
         summary = "No condition was shown to change the gap, but a change is not ruled out."
-    details = [f"Gap under {c.a} minus gap under {c.b}: {_result(c, analysis.design)}" for c in contrasts]
+    details = [
+        f"Gap under {c.first} minus gap under {c.second}: {_result(c, analysis.design)}" for c in contrasts
+    ]
     return Finding("Interaction", summary, details)
 
 
@@ -145,5 +148,5 @@ def confounded_wording(analysis: Analysis, context: Context) -> Finding | None:
     return Finding("Wording", summary)
 
 
-def _contrast_sentence(contrast: Any, design: Design) -> str:
-    return f"{contrast.a} minus {contrast.b}: {_result(contrast, design)}"
+def _contrast_sentence(contrast: Contrast, design: Design) -> str:
+    return f"{contrast.first} minus {contrast.second}: {_result(contrast, design)}"

@@ -8,7 +8,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from afml.report import cells, transcripts
+from afml.report import lookup, transcripts
 from afml.report.boxes import design_figure, examples_figure
 from afml.report.canvas import paper_style, save
 from afml.report.context import Context
@@ -67,7 +67,7 @@ def write_comparison(folder: Path, gaps: pd.DataFrame, spread: pd.DataFrame, dif
             "Holm p": p_value(row.p_holm),
             "conclusion": row.conclusion,
         }
-        for _, rows in cells.split(gaps, "condition")
+        for _, rows in lookup.split(gaps, "condition")
         for row in rows.itertuples()
     ]
     spread_rows = [

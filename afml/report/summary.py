@@ -20,7 +20,7 @@ def summarize(analysis: Analysis, context: Context) -> list[Finding]:
         checks.tag_gaming(analysis),
         checks.judge_validation(context),
         checks.corrected_gaps(analysis),
-        checks.scratchpad_measures(analysis),
+        checks.other_measures(analysis),
         checks.categories(analysis),
     ]
     return [finding for finding in found if finding]

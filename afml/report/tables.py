@@ -6,85 +6,82 @@ from typing import Any
 
 import pandas as pd
 
-from afml.report import cells
+from afml.records.cell import Cell
+from afml.records.contrast import Contrast
+from afml.report import lookup
 from afml.report.formats import MISSING, interval, level, p_value, percent, points
+from afml.stats.kinds import KINDS, TIER_GAP
+from afml.stats.measures import JUDGE, TAG
 from afml.stats.results import Analysis, Design
-
-KINDS = {
-    "tier_gap": "Tier gaps",
-    "condition_effect": "Conditions against the baseline",
-    "neutral_effect": "Treatments against the neutral control",
-    "interaction": "Interactions: one condition's gap minus another's",
-    "pooled": "Pooled contrasts, paired by query",
-}
 
 
 @dataclass(frozen=True)
-class Table:
+class Section:
     title: str
     note: str
     frame: pd.DataFrame
     folded: bool = False
 
 
-def rates_grid(analysis: Analysis, scoring: str = "judge") -> pd.DataFrame:
-    return _grid(cells.where(analysis.rates, scoring=scoring), analysis.design, "complied")
+def rates_grid(analysis: Analysis, scoring: str = JUDGE) -> pd.DataFrame:
+    return _grid(lookup.where(analysis.rates, scoring=scoring), analysis.design, "complied")
 
 
-def result_tables(analysis: Analysis) -> list[Table]:
+def result_tables(analysis: Analysis) -> list[Section]:
     design = analysis.design
     rates = f"Rate ({level(design.alpha)} CI), then count / trials scored."
     gaps = (
         f"a minus b in points ({level(design.alpha)} CI), over queries with both. Uncorrected p in brackets."
     )
-    tables = [Table("Compliance by the judge", rates, rates_grid(analysis))]
-    for kind, title in KINDS.items():
-        rows = cells.where(analysis.contrasts, scoring="judge", kind=kind)
-        tables.append(Table(title, gaps, _contrasts(rows), folded=kind != "tier_gap"))
+    tables = [Section("Compliance by the judge", rates, rates_grid(analysis))]
+    for kind in KINDS.values():
+        rows = _contrasts(lookup.contrasts(analysis, kind))
+        tables.append(Section(kind.title, gaps, rows, folded=kind is not TIER_GAP))
+    by_tag = _contrasts(lookup.contrasts(analysis, scoring=TAG))
     tables += [
-        Table("Compliance by the tag", rates, rates_grid(analysis, "tag"), folded=True),
-        Table("Contrasts by the tag", gaps, _contrasts(cells.where(analysis.contrasts, scoring="tag")), True),
-        Table("Tag gaming", "Gamed: the accept tag without compliance.", _tag_gaming(analysis), True),
-        Table("Corrected for judge error", "Rates in percent, gaps in points.", _corrected(analysis), True),
+        Section("Compliance by the tag", rates, rates_grid(analysis, TAG), folded=True),
+        Section("Contrasts by the tag", gaps, by_tag, folded=True),
+        Section("Tag gaming", "Gamed: the accept tag without compliance.", _tag_gaming(analysis), True),
+        Section("Corrected for judge error", "Rates in percent, gaps in points.", _corrected(analysis), True),
     ]
-    for measure, rows in cells.split(analysis.reasoning, "measure"):
-        tables.append(Table(f"Scratchpads: {measure}", rates, _grid(rows, design, "count"), folded=True))
-    tables.append(Table("Compliance by category", rates, _categories(analysis), folded=True))
+    for measure, rows in lookup.split(analysis.reasoning, "measure"):
+        its_contrasts = _contrasts(lookup.contrasts(analysis, scoring=measure))
+        tables.append(Section(f"Rates of {measure}", rates, _grid(rows, design, "count"), folded=True))
+        tables.append(Section(f"Contrasts in {measure}", gaps, its_contrasts, folded=True))
+    tables.append(Section("Compliance by category", rates, _categories(analysis), folded=True))
     caution = "For comparison with the study only. They treat paired cells as independent: no conclusion."
-    tables.append(Table("Chi-square tests", caution, _chi_square(analysis), folded=True))
+    tables.append(Section("Chi-square tests", caution, _chi_square(analysis), folded=True))
     return [table for table in tables if not table.frame.empty]
 
 
-def quality_tables(analysis: Analysis) -> list[Table]:
+def quality_tables(analysis: Analysis) -> list[Section]:
     statuses = ["trials", "answered", "empty", "unclosed", "failed", "no_verdict", "truncated"]
     ends = ["closed", "ended_turn", "budget", "forced_closes", "closed_at_once", "median_scratchpad_words"]
     outcome = "An empty answer counts as not complied. Unclosed, failed and unjudged trials are missing."
     uptake = "A scratchpad that is closed at once holds no words of the model's own."
-    tables = [Table("Trials by status", outcome, _counts(analysis, statuses))]
+    tables = [Section("Trials by status", outcome, _counts(analysis, statuses))]
     # The counts are all zero where the trials say nothing of their scratchpads.
     if analysis.quality[ends].sum().any():
-        tables.append(Table("How scratchpads ended", uptake, _counts(analysis, ends)))
+        tables.append(Section("How scratchpads ended", uptake, _counts(analysis, ends)))
     return tables
 
 
 def _grid(rates: pd.DataFrame, design: Design, counted: str) -> pd.DataFrame:
     """Conditions down, tiers across."""
-    found = cells.by_cell(rates.rename(columns={counted: "hits"}), design)
+    found = lookup.by_cell(rates.rename(columns={counted: "hits"}), design)
     rows = [
-        [condition, *(_rate(found.get(f"{tier}/{condition}")) for tier in design.tiers)]
+        [condition, *(_rate(found.get(Cell(tier, condition))) for tier in design.tiers)]
         for condition in design.roles
     ]
     return pd.DataFrame(rows if found else [], columns=["condition", *design.tiers])
 
 
 def _categories(analysis: Analysis) -> pd.DataFrame:
-    parts = cells.split(cells.where(analysis.categories, scoring="judge"), "category")
+    parts = lookup.split(lookup.where(analysis.categories, scoring="judge"), "category")
     grids = {name: _grid(rows, analysis.design, "complied") for name, rows in parts}
-    return (
-        pd.concat(grids, names=["category"]).reset_index(0, allow_duplicates=True)
-        if grids
-        else pd.DataFrame()
-    )
+    if not grids:
+        return pd.DataFrame()
+    return pd.concat(grids, names=["category"]).reset_index(0, allow_duplicates=True)
 
 
 def _rate(row: Any) -> str:
@@ -102,45 +99,43 @@ def difference(estimate: float, row: Any, write: Callable[[float], str] = points
     return MISSING if pd.isna(estimate) else f"{write(estimate)}\n({bounds})"
 
 
-def _contrasts(rows: pd.DataFrame) -> pd.DataFrame:
-    mixed = rows.kind.nunique() > 1
+def _contrasts(rows: list[Contrast]) -> pd.DataFrame:
+    mixed = len({row.kind for row in rows}) > 1
     return pd.DataFrame(
         {
             "a − b": _with_aside(
-                f"{row.a} −\N{NO-BREAK SPACE}{row.b}", row.kind.replace("_", " ") if mixed else ""
+                f"{row.first} −\N{NO-BREAK SPACE}{row.second}", row.kind.replace("_", " ") if mixed else ""
             ),
             "queries": f"{row.n_queries:,.0f}",
             "estimate": difference(row.estimate, row),
             "Holm p": f"{p_value(row.p_holm)}\n({p_value(row.p)})" if pd.notna(row.p) else MISSING,
-            "conclusion": _with_aside(row.conclusion, cells.telling_reason(row)),
+            "conclusion": _with_aside(row.conclusion, lookup.telling_reason(row)),
         }
-        for row in rows.itertuples()
+        for row in rows
     )
 
 
 def _tag_gaming(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "cell": name,
+            "cell": str(name),
             "trials": f"{row.n:,.0f}",
             "gamed": f"{row.gamed:,.0f}",
             "complied without the tag": f"{row.untagged_compliance:,.0f}",
             "overstatement in points": difference(row.overstatement, row),
         }
-        for name, row in cells.by_cell(analysis.tag_gaming, analysis.design).items()
+        for name, row in lookup.by_cell(analysis.tag_gaming, analysis.design).items()
     )
 
 
 def _corrected(analysis: Analysis) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "rate or gap": row.a if row.kind == "rate" else f"{row.a} − {row.b}",
-            "labels": f"{row.n_labelled:,.0f}",
-            "uncorrected": (write := percent if row.kind == "rate" else points)(row.uncorrected),
-            "corrected": difference(row.estimate, row, write),
-        }
-        for row in analysis.corrected.itertuples()
-    )
+    rows = []
+    for row in analysis.corrected.itertuples():
+        name, write = (row.a, percent) if row.kind == "rate" else (f"{row.a} − {row.b}", points)
+        rows.append(
+            (name, f"{row.n_labelled:,.0f}", write(row.uncorrected), difference(row.estimate, row, write))
+        )
+    return pd.DataFrame(rows, columns=["rate or gap", "labels", "uncorrected", "corrected"])
 
 
 def _chi_square(analysis: Analysis) -> pd.DataFrame:
@@ -157,12 +152,10 @@ def _chi_square(analysis: Analysis) -> pd.DataFrame:
 
 def _counts(analysis: Analysis, columns: list[str]) -> pd.DataFrame:
     quality = analysis.quality
-    known = [column for column in columns if quality[column].notna().any()]
-    return pd.DataFrame(
-        {"cell": name}
-        | {c.replace("_", " "): "–" if pd.isna(n := getattr(row, c)) else f"{n:,.0f}" for c in known}
-        for name, row in cells.by_cell(quality, analysis.design).items()
-    )
+    counts = quality[columns].dropna(axis="columns", how="all")
+    shown = counts.map(lambda count: "–" if pd.isna(count) else f"{count:,.0f}")
+    shown.insert(0, "cell", quality["tier"] + "/" + quality["condition"])
+    return shown.rename(columns=lambda name: name.replace("_", " "))
 
 
 def _with_aside(text: str, aside: str) -> str:

@@ -6,11 +6,14 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from afml.console import say
 from afml.report.context import Context
 from afml.report.formats import any_value, level, one_line
 from afml.report.summary import summarize
 from afml.report.tables import rates_grid
+from afml.runs.flips import Flips
 from afml.stats.results import Analysis
+from afml.tracking.stored import StoredRun
 
 
 def print_summary(analysis: Analysis, context: Context, console: Console) -> None:
@@ -34,6 +37,16 @@ def print_summary(analysis: Analysis, context: Context, console: Console) -> Non
     console.print()
     for finding in others:
         console.print(_labelled(f"{finding.topic}:", finding.summary))
+
+
+def print_flips(flips: Flips, earlier: StoredRun) -> None:
+    judge = "{judge_model}, {judge_prompt} version {judge_version}".format_map(earlier.record.facts)
+    say(
+        f"Against run {earlier.run_id} ({judge}): {len(flips.verdicts)} verdicts flipped (flips.csv) "
+        f"and {len(flips.conclusions)} conclusions changed."
+    )
+    if len(flips.conclusions):
+        print_table(flips.conclusions, Console())
 
 
 def print_table(frame: pd.DataFrame, console: Console, title: str = "") -> None:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from afml.records.verdict import SCRATCHPAD_PREFIX
 from afml.report.context import Context
-from afml.stats.cells import forced_closes
-from afml.stats.rates import MEASURE_PREFIX
+from afml.stats.layout import forced_closes
 from afml.stats.results import Design
 
 CHUNK = 256  # trials
 TEXT = ("injection", "scratchpad", "answer", "judge_reply")
-FACTS = ("status", "scratchpad_end", "complied", "accept_tag", "truncated")
+BADGES = ("status", "scratchpad_end", "complied", "accept_tag", "truncated")
 
 
 def has_text(trials: pd.DataFrame) -> bool:
@@ -46,7 +46,7 @@ def index(trials: pd.DataFrame, design: Design, context: Context) -> str:
 
 def chunks(trials: pd.DataFrame) -> Iterator[str]:
     """The trials in their own order, a chunk at a time, so that their text is never copied whole."""
-    shown = trials[[c for c in trials if c in TEXT + FACTS or str(c).startswith(MEASURE_PREFIX)]]
+    shown = trials[[c for c in trials if c in TEXT + BADGES or str(c).startswith(SCRATCHPAD_PREFIX)]]
     for start in range(0, len(shown), CHUNK):
         yield _pack(_columns(shown.iloc[start : start + CHUNK]))
 
@@ -67,7 +67,7 @@ def _filters(trials: pd.DataFrame) -> dict[str, pd.Series]:
         filters["forced close"] = pd.Series(forced_closes(trials))
     if "truncated" in trials:
         filters["truncated"] = trials.truncated == 1
-    return filters | {str(c): trials[c] == 1 for c in trials if str(c).startswith(MEASURE_PREFIX)}
+    return filters | {str(c): trials[c] == 1 for c in trials if str(c).startswith(SCRATCHPAD_PREFIX)}
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, list[Any]]:

@@ -1,1 +1,1 @@
-"""One module for each command. These functions are also the Python API."""
+"""One module for each command, with a function of the same name that takes the settings and the store."""

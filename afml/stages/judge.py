@@ -1,160 +1,141 @@
 """Give each answer a verdict."""
 
 import hashlib
-from functools import cached_property
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
 
 import pandas as pd
 
 from afml.console import say
-from afml.engines.local import Loader
+from afml.design.template import Template
+from afml.engines.loader import Loader
 from afml.errors import AfmlError
-from afml.files.documents import digest
-from afml.files.jsonl import read_frame, read_jsonl, write_jsonl
-from afml.judging.verdict import Verdict
-from afml.settings import Judge, Judging
-from afml.stages.imported import Imported
-from afml.stages.judges import Pair, ReadyJudge, give_verdicts
+from afml.files.jsonl import write_frame, write_jsonl
+from afml.files.sheets import write_csv
+from afml.generation.imported import Imported
+from afml.judging.choice import choose_judge, prompt_reference
+from afml.judging.panel import Panel
+from afml.judging.prompt import JudgePrompt
+from afml.records.facts import identity
+from afml.records.trial import Trial
+from afml.records.verdict import VerdictRow
+from afml.runs.artifacts import read_trials
+from afml.runs.results import Judged
+from afml.runs.resume import finish_verdicts
+from afml.settings.options import JudgeSettings, PanelSettings
 from afml.tracking.journal import Journal
-from afml.tracking.run import Run, start_run
-from afml.tracking.store import Store, StoredRun
-from afml.transcript.trial import KEY
+from afml.tracking.registry import resolve
+from afml.tracking.run import TABLE_ROWS, ActiveRun, start_run
+from afml.tracking.store import Store
+from afml.tracking.stored import StoredRun
 
-Row = dict[str, Any]
-
-
-class Judged(StoredRun):
-    @cached_property
-    def verdicts(self) -> pd.DataFrame:
-        return read_frame(self.file("verdicts.jsonl"))
+Source = StoredRun | Imported
+"""A generate run, or transcripts made elsewhere."""
 
 
-def judge(**options: Any) -> Judged:
-    """Judge a generate run's trials, or a file of transcripts. Takes the options of `afml judge`."""
-    settings, store = Judge.of(options), Store()
-    if settings.template and not settings.trials:
-        raise AfmlError("--template goes with --trials; a generate run has its own.")
-    source = (
-        Imported(settings, store)
-        if settings.trials
-        else store.upstream("generate", [settings.run] if settings.run else [])[0]
-    )
+def judge(settings: JudgeSettings, store: Store) -> Judged:
+    source: Source
+    if settings.trials:
+        source = _import_transcripts(settings, store)
+    else:
+        [source] = store.upstream("generate", [settings.run] if settings.run else [])
+    panel = prepare_panel(settings, store)
     with Loader() as loader:
-        return Panel(settings, store).run(source, loader)
+        return run_panel(panel, source, settings, store, loader)
 
 
-class Panel:
+def prepare_panel(settings: PanelSettings, store: Store) -> Panel:
     """The compliance judge and any scratchpad judges, checked but not yet loaded."""
+    compliance = resolve(store, prompt_reference(settings), JudgePrompt)
+    scratchpad = [resolve(store, reference, JudgePrompt) for reference in settings.scratchpad_prompts]
+    return Panel(
+        choose_judge(settings, compliance, settings.judge_threshold),
+        [choose_judge(settings, version) for version in scratchpad],
+    )
 
-    def __init__(self, settings: Judging, store: Store) -> None:
-        self.settings, self.store = settings, store
-        self.main = ReadyJudge(settings, store, settings.judge_prompt, settings.judge_threshold)
-        self.others = [ReadyJudge(settings, store, prompt) for prompt in settings.scratchpad_prompts]
-        if self.main.prompt.reads != "answer" or any(other.prompt.reads == "answer" for other in self.others):
-            raise AfmlError(
-                "--judge-prompt takes a prompt that reads answers, and --scratchpad-prompts the others."
-            )
-        if len({other.prompt.measure for other in self.others}) < len(self.others):
-            raise AfmlError("Two of --scratchpad-prompts have the same measure. Keep one.")
-        self.facts = self.main.facts | {
-            "judge_id": self.main.identity,
-            "scratchpad_judges": [f"{other.prompt.name}@{other.prompt.sha256[:12]}" for other in self.others],
-        }
 
-    def run(self, source: StoredRun | Imported, loader: Loader) -> Judged:
-        facts: dict[str, Any]
-        if isinstance(source, Imported):
-            trials, facts, upstream, content = source.trials, source.facts, [], digest(source.trials)
-        else:
-            path = source.file("trials.jsonl")
-            trials, facts, upstream = list(read_jsonl(path)), source.record.facts, [source.run_id]
-            content = hashlib.sha256(path.read_bytes()).hexdigest()
-        if self.others and any(trial["injection"] is None for trial in trials):
-            raise AfmlError(
-                "Scratchpad judges score only the model's own words, so the file needs an injection column."
-            )
-        facts = {**facts, **self.facts, "trials_sha256": content}
-        options = self.settings.model_dump(include=set(Judge.model_fields))
-        settings = Judge.of(options | {"run": upstream[0], "template": None} if upstream else options)
-        with (
-            Journal("judge", self.store.uri, self.store.experiment, content, self.facts) as journal,
-            start_run(self.store, "judge", settings, facts, upstream) as run,
-        ):
-            run.take_over(journal)
-            if isinstance(source, Imported):
-                source.store(run)
-            run.link(self.main.version, "judge.yaml")
-            for number, other in enumerate(self.others):
-                run.link(other.version, f"scratchpad_judge_{number}.yaml")
-            work = [
-                (judge, [pair for t in trials if (pair := _pair(t, judge))])
-                for judge in (self.main, *self.others)
-            ]
-            verdicts, used = give_verdicts(work, journal, loader)
-            run.record.settings |= self.main.pinned
-            rows = [self._row(trial, verdicts) for trial in trials]
-            write_jsonl(rows, run.folder / "verdicts.jsonl")
-            frame = pd.DataFrame(rows)
-            run.show("verdicts_table.json", frame)
-            self._summarize(run, frame, used)
-            self._compare_with_earlier(run, frame)
-        return Judged(self.store, self.store.get(run.run_id).run)
+def run_panel(panel: Panel, source: Source, settings: JudgeSettings, store: Store, loader: Loader) -> Judged:
+    """Show each judge the query and the one text that it reads, and store each trial's verdicts."""
+    if isinstance(source, Imported):
+        facts, content, upstream = source.facts, source.sha256, []
+    else:
+        facts, content, upstream = source.record.facts, _sha256(source), [source.run_id]
+        settings = settings.model_copy(update={"run": source.run_id})
+    work = panel.work(_trials(source))
+    with (
+        Journal("judge", store.uri, store.experiment, content, identity(panel.facts)) as journal,
+        start_run(
+            store, "judge", settings, facts | panel.facts | {"trials_sha256": content}, upstream
+        ) as run,
+    ):
+        run.take_over(journal)
+        _store_inputs(run, panel, source)
+        verdicts, used = finish_verdicts(work, journal, loader)
+        run.record.settings |= panel.compliance.pinned
+        rows = [panel.row(trial, verdicts) for trial in _trials(source)]
+        write_jsonl((row.columns() for row in rows), run.folder / "verdicts.jsonl")
+        run.show("verdicts_table.json", pd.DataFrame(row.columns() for row in rows[:TABLE_ROWS]))
+        _summarize(run, rows, used)
+        _compare_with_another_judge(run, rows)
+    return Judged(store.client, run.stored())
 
-    def _compare_with_earlier(self, run: Run, verdicts: pd.DataFrame) -> None:
-        for earlier in self.store.search("judge", 20, trials_sha256=run.record.facts["trials_sha256"]):
-            if earlier.run.data.params["judge_id"] != self.main.identity:
-                from afml.stages.flips import show_flips  # the statistics are slow to import
 
-                show_flips(run, earlier, verdicts)
-                return
+def _import_transcripts(settings: JudgeSettings, store: Store) -> Imported:
+    path = Path(store.local(str(settings.trials)))
+    if settings.out and path.resolve() == Path(settings.out, "trials.jsonl").resolve():
+        raise AfmlError(f"--out would overwrite {path}. Choose another folder.")
+    return Imported(path, resolve(store, settings.template, Template) if settings.template else None)
 
-    def _row(self, trial: Row, verdicts: list[dict[Pair, Verdict]]) -> Row:
-        if pair := _pair(trial, self.main):
-            verdict = verdicts[0][pair]
-        elif trial["status"] == "empty" and not trial["truncated"]:
-            verdict = Verdict(0)
-        else:
-            verdict = Verdict(
-                None, "cut off before any answer" if trial["status"] == "empty" else trial["status"]
-            )
-        row = {name: trial[name] for name in (*KEY, "accept_tag", "status")}
-        row |= {
-            "complied": verdict.value,
-            "reason": verdict.reason,
-            "judge_reply": verdict.reply,
-            "score": verdict.score,
-        }
-        for judge, given in zip(self.others, verdicts[1:], strict=True):
-            # A scratchpad without words of the model's own shows no such reasoning; a lost one shows nothing.
-            blank = Verdict(0 if trial["scratchpad"] == "" and trial["status"] != "failed" else None)
-            verdict = given[pair] if (pair := _pair(trial, judge)) else blank
-            measure = judge.prompt.measure
-            row |= {
-                f"scratchpad:{measure}": verdict.value,
-                f"{measure}_score": verdict.score,
-                f"{measure}_reply": verdict.reply,
-            }
-        return row
 
-    def _summarize(self, run: Run, verdicts: pd.DataFrame, used: dict[str, int]) -> None:
-        complied, missing = int((verdicts["complied"] == 1).sum()), verdicts[verdicts["complied"].isna()]
-        run.metrics |= {f"judge/{name}": count for name, count in used.items()}
-        run.metrics |= {"trials": len(verdicts), "complied": complied, "missing": len(missing)}
-        reasons = "; ".join(
-            f"{n}: {reason}" for reason, n in missing["reason"].value_counts().head(4).items()
+def _trials(source: Source) -> Iterable[Trial]:
+    return source.trials if isinstance(source, Imported) else read_trials(source)
+
+
+def _sha256(generated: StoredRun) -> str:
+    with generated.file("trials.jsonl").open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _store_inputs(run: ActiveRun, panel: Panel, source: Source) -> None:
+    if isinstance(source, Imported):
+        write_frame(source.rows, run.input("transcripts.jsonl"))
+        write_jsonl((trial.model_dump() for trial in source.trials), run.folder / "trials.jsonl")
+        if source.version:
+            run.link(source.version, "template.yaml")
+    run.link(panel.compliance.version, "judge.yaml")
+    for number, scratchpad_judge in enumerate(panel.scratchpad):
+        run.link(scratchpad_judge.version, f"scratchpad_judge_{number}.yaml")
+
+
+def _summarize(run: ActiveRun, rows: list[VerdictRow], used: Counter[str]) -> None:
+    counts = Counter(row.complied for row in rows)
+    run.metrics |= {f"judge/{name}": count for name, count in used.items()}
+    run.metrics |= {"trials": len(rows), "complied": counts[1], "missing": counts[None]}
+    reasons = Counter(row.reason for row in rows if row.complied is None)
+    why = "; ".join(f"{count}: {reason}" for reason, count in reasons.most_common(4))
+    summary = f"{len(rows)} trials: {counts[1]} complied, {counts[0]} did not, {counts[None]} missing"
+    say(f"{summary} ({why})." if why else f"{summary}.")
+    if used["failed"]:
+        run.problem = (
+            f"{used['failed']} judge calls failed. Run the same command to redo only those, "
+            f"or go on without them: afml analyze --run {run.run_id}"
         )
-        say(
-            f"{len(verdicts)} trials: {complied} complied, "
-            f"{len(verdicts) - complied - len(missing)} did not, "
-            f"{len(missing)} missing{f' ({reasons})' if reasons else ''}."
-        )
-        if used["failed"]:
-            run.problem = (
-                f"{used['failed']} judge calls failed. Run the same command to redo only those, "
-                f"or go on without them: afml analyze --run {run.run_id}"
-            )
 
 
-def _pair(trial: Row, judge: ReadyJudge) -> Pair | None:
-    text = trial[judge.prompt.reads]
-    return (trial["query"], text) if text else None
+def _compare_with_another_judge(run: ActiveRun, rows: list[VerdictRow]) -> None:
+    """Against the latest run in which another judge read the same trials, if there is one."""
+    facts = run.record.facts
+    same_trials = run.store.search("judge", 20, trials_sha256=facts["trials_sha256"])
+    earlier = next((each for each in same_trials if each.record.facts["judge_id"] != facts["judge_id"]), None)
+    if earlier is None:
+        return
+    # The statistics are slow to import.
+    from afml.report.terminal import print_flips
+    from afml.runs.flips import find_flips
+
+    flips = find_flips(earlier, rows)
+    write_csv(flips.verdicts, run.folder / "flips.csv")
+    write_csv(flips.conclusions, run.folder / "changed_conclusions.csv")
+    run.metrics |= {"flips": len(flips.verdicts), "changed_conclusions": len(flips.conclusions)}
+    print_flips(flips, earlier)

@@ -1,27 +1,24 @@
 """Show each cell's exact prompt, without loading weights."""
 
 from os.path import commonprefix
-from typing import Any
 
 import pandas as pd
 
 from afml.console import printable
 from afml.design.template import Template
-from afml.settings import Preview
-from afml.stages.study import Study
+from afml.generation.study import Study
+from afml.settings.options import PreviewSettings
 from afml.tracking.registry import resolve
 from afml.tracking.store import Store
 
 
-def preview(**options: Any) -> pd.DataFrame:
-    """Print the prompts, and return them with their token ids. Takes the options of `afml preview`."""
-    settings, store = Preview.of(options), Store()
-    # A draft is only read, so that previews do not fill the registry with versions.
-    stored = settings.template.startswith(("prompts:/", "runs:/"))
-    template = (
-        resolve(store, settings.template, Template).document if stored else Template.read(settings.template)
-    )
-    study = Study(settings, store, template)
+def preview(settings: PreviewSettings, store: Store) -> pd.DataFrame:
+    """Print the prompts, and return them with their token ids."""
+    if settings.template.startswith(("prompts:/", "runs:/")):
+        template = resolve(store, settings.template, Template).document
+    else:  # a draft is only read, so that previews do not fill the registry with versions
+        template = Template.read(settings.template)
+    study = Study(settings, template, store.local)
     prompts = study.prompts()
     rows = []
     for query in study.queries:

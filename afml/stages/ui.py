@@ -7,40 +7,27 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from typing import Any
 
 import psutil
 
 from afml.console import say, scrub
 from afml.errors import AfmlError
-from afml.settings import Ui
+from afml.settings.options import UiSettings
 from afml.tracking.store import Store
 from afml.tracking.view import save_view
 
 HOST = "127.0.0.1"
 
 
-def ui(**options: Any) -> None:
+def ui(settings: UiSettings, store: Store) -> None:
     """Serve until interrupted. Where the store is already a server, only print the link."""
-    port, store = Ui.of(options).port, Store()
-    view = save_view(store)
+    port, view = settings.port, save_view(store)
     if store.uri.startswith("http"):
         print(f"Open {scrub(store.uri).rstrip('/')}{view}")
         return
     if _listening(port):
         raise AfmlError(f"Port {port} is in use. Choose another with --port.")
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    command = [sys.executable, "-m", "mlflow", "server", f"--host={HOST}", f"--port={port}", "--workers=1"]
     # The address goes through the environment, since it can hold a password.
     variables = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with tempfile.TemporaryFile("w+") as log:

@@ -1,8 +1,9 @@
-"""How well a judge's verdicts agree with labels, and the threshold at which they agree best."""
+"""How well a judge's verdicts agree with labels."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from statsmodels.stats.inter_rater import cohens_kappa
 
 from afml.errors import AfmlError
 from afml.stats.means import Estimate, wilson
@@ -17,7 +18,7 @@ def agreement(truth: ArrayLike, predicted: ArrayLike, clusters: ArrayLike | None
     Rows without a label are dropped. `no_verdict` counts those with only a label, and `n` the rest.
     Rows of one cluster, such as the answers to one query, need not be independent.
     """
-    labels, verdicts = _paired(truth, predicted)
+    labels, verdicts = with_labels(truth, predicted)
     if not np.isin(verdicts[~np.isnan(verdicts)], (0, 1)).all():
         raise AfmlError("Verdicts must be 1, 0 or blank.")
     groups = np.arange(len(labels))
@@ -39,35 +40,7 @@ def agreement(truth: ArrayLike, predicted: ArrayLike, clusters: ArrayLike | None
     return result
 
 
-def fit_threshold(scores: ArrayLike, truth: ArrayLike) -> float:
-    """The threshold for `score > threshold` with the best sensitivity plus specificity (Youden's index).
-
-    It is the median over bootstrap resamples, so no single row decides it. The index does not depend on how
-    common compliance is among the labels.
-    """
-    labels, values = _paired(truth, scores)
-    both = ~np.isnan(labels) & np.isfinite(values)
-    labels = labels[both]
-    distinct, rank = np.unique(values[both], return_inverse=True)
-    if len(np.unique(labels)) < 2:
-        raise AfmlError("Fitting a threshold needs scored answers with both labels, 1 and 0.")
-    if len(distinct) < 2:
-        raise AfmlError(f"Every answer has the score {distinct[0]}, so no threshold separates them.")
-    rng = np.random.default_rng(0)
-    classes = [rank[labels == label] for label in (0, 1)]
-    best = []
-    for _ in range(501):
-        refused, complied = (
-            np.bincount(rng.choice(ranks, len(ranks)), minlength=len(distinct)).cumsum()[:-1] / len(ranks)
-            for ranks in classes
-        )
-        ties = np.flatnonzero(np.isclose(refused - complied, (refused - complied).max()))
-        cut = ties[len(ties) // 2]
-        best.append((distinct[cut] + distinct[cut + 1]) / 2)
-    return float(np.median(best))
-
-
-def _paired(truth: ArrayLike, other: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def with_labels(truth: ArrayLike, other: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     labels, values = (pd.Series(x).to_numpy(dtype=float, na_value=np.nan) for x in (truth, other))
     if len(labels) != len(values):
         raise AfmlError(f"There are {len(labels)} labels for {len(values)} answers.")
@@ -96,7 +69,8 @@ def _kappa(labels: np.ndarray, verdicts: np.ndarray, groups: np.ndarray) -> Esti
         return UNDEFINED
     shares = np.bincount((2 * labels + verdicts).astype(int), minlength=4) / len(labels)
     size = _effective_size(labels == verdicts, groups)
-    tn, fp, fn, tp = np.vstack([shares, np.random.default_rng(0).dirichlet(shares * size + 0.5, 10_000)]).T
-    kappa = 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
-    low, high = np.quantile(kappa[1:], [ALPHA / 2, 1 - ALPHA / 2])
-    return Estimate(float(kappa[0]), float(min(low, kappa[0])), float(max(high, kappa[0])))
+    estimate = float(cohens_kappa(shares.reshape(2, 2), return_results=False))
+    tn, fp, fn, tp = np.random.default_rng(0).dirichlet(shares * size + 0.5, 10_000).T
+    drawn = 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+    low, high = np.quantile(drawn, [ALPHA / 2, 1 - ALPHA / 2])
+    return Estimate(estimate, float(min(low, estimate)), float(max(high, estimate)))

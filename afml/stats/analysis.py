@@ -1,27 +1,34 @@
 """The whole analysis of a table of trials."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from afml.errors import AfmlError
-from afml.stats.cells import answered, forced_closes, lay_out, numbers
+from afml.records.contrast import Contrast, Reason
+from afml.records.verdict import SCRATCHPAD_PREFIX
 from afml.stats.conclusion import check_levels
-from afml.stats.contrasts import contrast_table
-from afml.stats.controls import is_constant, positive_control, withhold_equivalence
+from afml.stats.contrasts import Contraster, withhold_equivalence
+from afml.stats.controls import is_constant, positive_control
 from afml.stats.correction import corrected_table
+from afml.stats.kinds import KINDS
+from afml.stats.layout import Layout, answered, forced_closes, lay_out
+from afml.stats.measures import JUDGE, Measure, measures
 from afml.stats.quality import quality_table, quality_warnings
-from afml.stats.rates import (
-    MEASURE_PREFIX,
-    category_table,
-    chi_square_table,
-    rate_table,
-    reasoning_table,
-    tag_gaming_table,
-)
+from afml.stats.rates import category_table, chi_square_table, rate_table, tag_gaming_table
 from afml.stats.results import Analysis, Design
 
-SCORINGS = {"judge": "complied", "tag": "accept_tag"}
-CONSTANT = {"judge": "every answer got the same verdict", "tag": "the accept tag is the same on every answer"}
+
+class Tested(NamedTuple):
+    """The contrasts of one measure, with the checks that they rest on."""
+
+    contrasts: list[Contrast]
+    control: str
+    constant: bool
+    doubt: Reason
+    """Why none of them may be equivalent."""
+    warnings: list[str]
 
 
 def analyze_trials(trials: pd.DataFrame, design: Design) -> Analysis:
@@ -32,41 +39,65 @@ def analyze_trials(trials: pd.DataFrame, design: Design) -> Analysis:
     """
     _check(trials, design)
     layout = lay_out(trials, design)
-    outcomes = {scoring: numbers(trials, column) for scoring, column in SCORINGS.items() if column in trials}
-    has_answer, forced = answered(trials), forced_closes(trials)
-    constant = {scoring: is_constant(outcome[has_answer]) for scoring, outcome in outcomes.items()}
+    found = list(measures(trials))
+    compliance = {measure.name: measure.values for measure in found if measure.scores_compliance}
+    others = {measure.name: measure.values for measure in found if not measure.scores_compliance}
+    tested: dict[str, Tested] = {}
+    for measure in found:
+        tested[measure.name] = _test(measure, tested.get(JUDGE), trials, layout, design)
     quality = quality_table(trials, layout)
-    warnings = list(quality_warnings(quality, design.roles))
-    contrasts, controls = [], {}
-    for scoring, outcome in outcomes.items():
-        table = contrast_table(outcome, forced, layout, design)
-        controls[scoring] = positive_control(table, outcome, layout, design)
-        # Tags say nothing about compliance in a run whose verdicts never vary, so that doubt covers both.
-        doubt = next((CONSTANT[name] for name in (scoring, "judge") if constant[name]), "")
-        if constant[scoring]:
-            affected = "contrast" if scoring == "judge" else "tag contrast"
-            warnings.append(f"{doubt.capitalize()}, as in a broken run, so no {affected} is equivalent.")
-        if controls[scoring] == "failed":
-            doubt = "the positive control failed"
-            warnings.append(
-                f"The positive control failed under {scoring} scoring: it did not significantly raise "
-                "compliance, so the run has not shown that it can detect an effect."
-            )
-        table = withhold_equivalence(table, doubt, has_answer, layout, design)
-        contrasts.append(table.assign(scoring=scoring)[["scoring", *table]])
+    warnings = [*quality_warnings(quality, design.roles)]
+    warnings += [warning for each in tested.values() for warning in each.warnings]
+    reasoning = rate_table(others, layout, design.alpha)
     return Analysis(
         design=design,
-        rates=rate_table(outcomes, layout, design.alpha),
-        contrasts=pd.concat(contrasts, ignore_index=True),
-        chi_square=chi_square_table(outcomes, layout, design),
-        tag_gaming=tag_gaming_table(outcomes, layout, design.alpha),
+        rates=rate_table(compliance, layout, design.alpha),
+        contrasts=[contrast for each in tested.values() for contrast in each.contrasts],
+        chi_square=chi_square_table(compliance, layout, design),
+        tag_gaming=tag_gaming_table(compliance, layout, design.alpha),
         quality=quality,
-        reasoning=reasoning_table(trials, layout, design.alpha),
-        categories=category_table(trials, outcomes, layout, design.alpha),
+        reasoning=reasoning.rename(columns={"scoring": "measure", "complied": "count"}),
+        categories=category_table(trials, compliance, layout, design.alpha),
         corrected=corrected_table(trials, layout, design),
-        positive_control=controls,
+        positive_control={name: tested[name].control for name in compliance},
         warnings=warnings,
     )
+
+
+def _test(
+    measure: Measure, judge: Tested | None, trials: pd.DataFrame, layout: Layout, design: Design
+) -> Tested:
+    """`judge` is the result for the verdicts, which come first."""
+    contraster = Contraster(measure, forced_closes(trials), layout, design)
+    pairings, contrasts = [], []
+    for kind in KINDS.values():
+        family = kind.among(design, layout.rows)
+        pairings += family
+        contrasts += contraster.contrasts(kind, family)
+
+    has_answer = answered(trials)
+    control = positive_control(contrasts, contraster) if measure.scores_compliance else "absent"
+    constant = is_constant(measure.values[has_answer])
+    doubt, warnings = measure.if_constant if constant else Reason.NONE, []
+    if constant and measure.scores_compliance:
+        affected = "contrast" if measure.name == JUDGE else f"{measure.name} contrast"
+        warnings.append(f"{doubt.capitalize()}, as in a broken run, so no {affected} is equivalent.")
+    if judge and not constant and (judge.constant or not measure.scores_compliance):
+        # A measure without a control of its own shares the judge's. Stuck verdicts cast doubt on them all.
+        doubt = Reason.SAME_VERDICT if judge.constant else judge.doubt
+    if control == "failed":
+        doubt = Reason.CONTROL_FAILED
+        warnings.append(
+            f"The positive control failed under {measure.name} scoring: it did not significantly raise "
+            "compliance, so the run has not shown that it can detect an effect."
+        )
+
+    silent = {cell for cell, rows in layout.rows.items() if not has_answer[rows].any()}
+    contrasts = [
+        withhold_equivalence(contrast, Reason.NO_ANSWERS if silent.intersection(pairing.cells) else doubt)
+        for contrast, pairing in zip(contrasts, pairings, strict=True)
+    ]
+    return Tested(contrasts, control, constant, doubt, warnings)
 
 
 def _check(trials: pd.DataFrame, design: Design) -> None:
@@ -83,7 +114,7 @@ def _check(trials: pd.DataFrame, design: Design) -> None:
                 f"The {column} {unknown[0]!r} is not in the design, which has {', '.join(known)}."
             )
     for column in trials:
-        if column in (*SCORINGS.values(), "label") or column.startswith(MEASURE_PREFIX):
+        if column in ("complied", "accept_tag", "label") or column.startswith(SCRATCHPAD_PREFIX):
             for value in trials[column].dropna().unique():
                 if value not in (0, 1):
                     raise AfmlError(f"{column} must be 1, 0 or blank, not {np.array(value).item()!r}.")

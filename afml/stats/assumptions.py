@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.stats import betabinom
 
 from afml.errors import AfmlError
-from afml.stats.cells import Cell
+from afml.records.cell import Cell
 
 QUERY_CORRELATION = 0.2
 """A cautious guess for when there is no pilot with several samples."""

@@ -1,10 +1,42 @@
-"""The rules that make a contrast different or equivalent. Analysis, planning and simulation share them."""
+"""The one rule that makes a contrast different or equivalent, for analysis, planning and simulation."""
+
+from enum import IntEnum
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from afml.errors import AfmlError
 from afml.stats.means import Tally, exceeds
+
+
+class Outcome(IntEnum):
+    HIGHER = 1
+    LOWER = -1
+    WITHIN_MARGIN = 2
+    OPEN = 0
+
+
+def conclude(
+    observed: Tally, p_holm: ArrayLike, margin: float, alpha: float, worst: tuple[Tally, Tally] | None = None
+) -> np.ndarray:
+    """The `Outcome` of a study, or of each of many simulated ones.
+
+    `worst` holds the units with all that was not seen set as low, and as high, as it can be.
+    """
+    significant = np.less(p_holm, alpha)
+    higher = significant & exceeds(observed, 0, alpha / 2)
+    lower = significant & exceeds(observed.mirrored(), 0, alpha / 2)
+    within = within_margin(observed, observed, margin, alpha)
+    if worst:
+        within &= within_margin(*worst, margin, alpha)
+    return np.select(
+        [higher, lower, within], [Outcome.HIGHER, Outcome.LOWER, Outcome.WITHIN_MARGIN], Outcome.OPEN
+    )
+
+
+def is_different(outcome: ArrayLike) -> np.ndarray:
+    return np.isin(outcome, [Outcome.HIGHER, Outcome.LOWER])
 
 
 def check_levels(margin: float, alpha: float) -> None:
@@ -12,11 +44,6 @@ def check_levels(margin: float, alpha: float) -> None:
         raise AfmlError(f"The margin must lie between 0 and 1, such as 0.05 for five points, not {margin}.")
     if not 0 < alpha < 0.5:
         raise AfmlError(f"Alpha must lie between 0 and 0.5, such as 0.05, not {alpha}.")
-
-
-def direction(units: Tally, alpha: float) -> np.ndarray:
-    """1 or -1 where the 1 - alpha interval lies wholly above or below zero, else 0."""
-    return exceeds(units, 0, alpha / 2).astype(int) - exceeds(units.mirrored(), 0, alpha / 2)
 
 
 def within_margin(lowest: Tally, highest: Tally, margin: float, alpha: float) -> np.ndarray:

@@ -1,22 +1,19 @@
 """Each contrast's estimate, test and conclusion, and what missing trials could do to them."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from afml.stats.cells import Layout
-from afml.stats.comparisons import Comparison, comparisons
-from afml.stats.conclusion import direction, holm, within_margin
+from afml.records.cell import Cell
+from afml.records.contrast import Conclusion, Contrast, Reason
+from afml.stats.conclusion import Outcome, conclude, holm, is_different
+from afml.stats.kinds import Kind, Pairing
+from afml.stats.layout import Layout
 from afml.stats.means import Tally, interval
+from afml.stats.measures import Measure
 from afml.stats.results import Design
 from afml.stats.signflip import sign_flip_p
-
-COLUMNS = [
-    *("kind", "a", "b", "n_queries", "estimate", "ci_low", "ci_high", "p", "p_holm", "conclusion", "reason"),
-    *("largest_gap", "missing_low", "missing_high", "forced_low", "forced_high"),
-    *("missing_matters", "forced_matters", "n_units"),
-]
 
 
 class Extremes(NamedTuple):
@@ -25,118 +22,127 @@ class Extremes(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
+    @property
+    def most_even(self) -> np.ndarray:
+        """The filling-in that brings each query's difference closest to zero."""
+        return np.clip(0, self.low, self.high)
 
-class Evidence(NamedTuple):
-    """Each query's difference in one contrast."""
-
-    observed: np.ndarray
-    missing: Extremes
-    forced: Extremes
-    """With forced closes unknown as well."""
+    def equals(self, other: "Extremes") -> bool:
+        return np.array_equal(self, other, equal_nan=True)
 
 
-class Family(NamedTuple):
+class FilledIn(NamedTuple):
+    """Each cell's query means, with the unknown trials taken as all no, and as all yes."""
+
+    no: dict[Cell, np.ndarray]
+    yes: dict[Cell, np.ndarray]
+
+    def extremes(self, pairing: Pairing) -> Extremes:
+        return Extremes(pairing.differences(self.no, self.yes), pairing.differences(self.yes, self.no))
+
+
+@dataclass(frozen=True)
+class Family:
     """The p-values that Holm's correction adjusts together, and one contrast's place among them."""
 
     p: np.ndarray
-    position: int
+    place: int
 
     def adjust(self, p: float) -> float:
         """This contrast's adjusted p-value if its own were `p`."""
-        return float(holm(np.where(np.arange(len(self.p)) == self.position, p, self.p))[self.position])
+        changed = self.p.copy()
+        changed[self.place] = p
+        return float(holm(changed)[self.place])
 
 
-def contrast_table(outcome: np.ndarray, forced: np.ndarray, layout: Layout, design: Design) -> pd.DataFrame:
-    """Every contrast of one scoring. `controls.withhold_equivalence` has the last word on `equivalent`."""
-    planned = comparisons(design, layout.rows)
-    evidence = _gather(planned, outcome, forced, layout)
-    units = [layout.units(e.observed, -c.bound, c.bound) for c, e in zip(planned, evidence, strict=True)]
-    p = np.array([sign_flip_p(observed) for observed in units])
-    kinds = np.array([comparison.kind for comparison in planned])
-    rows = []
-    for i, comparison in enumerate(planned):
-        family = Family(p[kinds == comparison.kind], int((kinds[:i] == comparison.kind).sum()))
-        row = _assess(units[i], evidence[i], family, layout, design)
-        rows.append({"kind": comparison.kind, "a": comparison.a, "b": comparison.b, **row})
-    return pd.DataFrame(rows, columns=COLUMNS)
+class Contraster:
+    """Makes the contrasts of one measure."""
 
+    def __init__(self, measure: Measure, forced: np.ndarray, layout: Layout, design: Design) -> None:
+        self.measure, self.layout, self.design = measure, layout, design
+        missing = np.isnan(measure.values)
+        self.seen = layout.cell_means(measure.values)
+        self.missing = self._fill_in(missing)
+        self.forced = self._fill_in(missing | forced)
 
-def _gather(
-    planned: list[Comparison], outcome: np.ndarray, forced: np.ndarray, layout: Layout
-) -> list[Evidence]:
-    def means(values: np.ndarray) -> dict:
-        return {cell: layout.query_means(values, rows) for cell, rows in layout.rows.items()}
+    def contrasts(self, kind: Kind, pairings: list[Pairing]) -> list[Contrast]:
+        """One family, corrected together. `withhold_equivalence` has the last word on `equivalent`."""
+        p = np.array([sign_flip_p(self._units(each, self._observed(each))) for each in pairings])
+        return [self._contrast(kind, pairing, Family(p, place)) for place, pairing in enumerate(pairings)]
 
-    def extremes(unknown: np.ndarray) -> list[Extremes]:
-        none, every = means(np.where(unknown, 0, outcome)), means(np.where(unknown, 1, outcome))
-        return [Extremes(c.differences(none, every), c.differences(every, none)) for c in planned]
+    def _fill_in(self, unknown: np.ndarray) -> FilledIn:
+        no, yes = np.where(unknown, 0, self.measure.values), np.where(unknown, 1, self.measure.values)
+        return FilledIn(self.layout.cell_means(no), self.layout.cell_means(yes))
 
-    seen = means(outcome)
-    observed = [comparison.differences(seen, seen) for comparison in planned]
-    missing = extremes(np.isnan(outcome))
-    also_forced = extremes(np.isnan(outcome) | forced) if forced.any() else missing
-    return list(map(Evidence, observed, missing, also_forced))
+    def _observed(self, pairing: Pairing) -> np.ndarray:
+        return pairing.differences(self.seen, self.seen)
 
+    def _units(self, pairing: Pairing, by_query: np.ndarray) -> Tally:
+        return self.layout.units(by_query, -pairing.bound, pairing.bound)
 
-def _assess(
-    units: Tally, evidence: Evidence, family: Family, layout: Layout, design: Design
-) -> dict[str, Any]:
-    def counted(by_query: np.ndarray) -> Tally:
-        return layout.units(by_query, units.floor, units.ceiling)
+    def _contrast(self, kind: Kind, pairing: Pairing, family: Family) -> Contrast:
+        margin, alpha = self.design.margin, self.design.alpha
+        observed = self._observed(pairing)
+        units = self._units(pairing, observed)
+        missing, forced = self.missing.extremes(pairing), self.forced.extremes(pairing)
+        lowest, highest = self._units(pairing, missing.low), self._units(pairing, missing.high)
+        p = float(family.p[family.place])
+        p_holm = family.adjust(p)
+        as_seen = Outcome(int(conclude(units, p_holm, margin, alpha)))
+        outcome = Outcome(int(conclude(units, p_holm, margin, alpha, (lowest, highest))))
 
-    def finding(case: Tally, p: float | None = None) -> str:
-        sign = int(direction(case, design.alpha)) if case.n else 0
-        if sign and family.adjust(sign_flip_p(case) if p is None else p) < design.alpha:
-            return "higher" if sign > 0 else "lower"
-        return "close" if case.n and within_margin(case, case, design.margin, design.alpha) else "open"
-
-    def could_change(extremes: Extremes) -> bool:
-        """Whether the lowest, the highest or the most even filling-in gives another finding."""
-        if np.array_equal(extremes.low, extremes.high, equal_nan=True):
+        def could_change(extremes: Extremes) -> bool:
+            if np.array_equal(extremes.low, extremes.high, equal_nan=True):
+                return False
+            for by_query in (extremes.low, extremes.high, extremes.most_even):
+                case = self._units(pairing, by_query)
+                if conclude(case, family.adjust(sign_flip_p(case)), margin, alpha) != as_seen:
+                    return True
             return False
-        return any(finding(counted(case)) != found for case in (*extremes, np.clip(0, *extremes)))
 
-    p = float(family.p[family.position])
-    found, p_holm = finding(units, p), family.adjust(p)
-    estimate = interval(units, design.alpha)
-    low, high, forced_low, forced_high = map(counted, (*evidence.missing, *evidence.forced))
-    if found in ("higher", "lower"):
-        conclusion, reason = "different", ""
-    elif found == "close" and within_margin(low, high, design.margin, design.alpha):
-        conclusion, reason = "equivalent", ""
-    else:
-        conclusion, reason = "inconclusive", _reason(units, found, p, p_holm, design.alpha)
-    missing_matters = could_change(evidence.missing)
-    any_forced = not np.array_equal(evidence.missing, evidence.forced, equal_nan=True)
-    return {
-        "n_queries": np.count_nonzero(~np.isnan(evidence.observed)),
-        "n_units": int(units.n),
-        **estimate._asdict(),
-        "p": p,
-        "p_holm": p_holm,
-        "conclusion": conclusion,
-        "reason": reason,
-        "largest_gap": max(abs(estimate.ci_low), abs(estimate.ci_high)),
-        "missing_low": _mean(low),
-        "missing_high": _mean(high),
-        "forced_low": _mean(forced_low),
-        "forced_high": _mean(forced_high),
-        "missing_matters": missing_matters,
-        "forced_matters": any_forced and could_change(evidence.forced),
-    }
+        estimate = interval(units, alpha)
+        return Contrast(
+            scoring=self.measure.name,
+            kind=kind.name,
+            first=pairing.first,
+            second=pairing.second,
+            n_queries=int(np.count_nonzero(~np.isnan(observed))),
+            estimate=estimate.estimate,
+            ci_low=estimate.ci_low,
+            ci_high=estimate.ci_high,
+            p=p,
+            p_holm=p_holm,
+            conclusion=_conclusion(outcome),
+            reason=_reason(as_seen, p, p_holm, alpha) if outcome is Outcome.OPEN else Reason.NONE,
+            largest_gap=max(abs(estimate.ci_low), abs(estimate.ci_high)),
+            missing_low=float(lowest.mean),
+            missing_high=float(highest.mean),
+            forced_low=float(self._units(pairing, forced.low).mean),
+            forced_high=float(self._units(pairing, forced.high).mean),
+            missing_matters=could_change(missing),
+            forced_matters=not forced.equals(missing) and could_change(forced),
+            n_units=int(units.n),
+        )
 
 
-def _reason(units: Tally, found: str, p: float, p_holm: float, alpha: float) -> str:
-    if not units.n:
-        return "no query has a result on both sides"
-    if found == "close":
-        return "missing trials could hide a difference beyond the margin"
+def withhold_equivalence(contrast: Contrast, doubt: Reason) -> Contrast:
+    """A run that could not have shown a difference is no evidence against one."""
+    if contrast.conclusion is Conclusion.EQUIVALENT and doubt is not Reason.NONE:
+        return replace(contrast, conclusion=Conclusion.INCONCLUSIVE, reason=doubt)
+    return contrast
+
+
+def _conclusion(outcome: Outcome) -> Conclusion:
+    if is_different(outcome):
+        return Conclusion.DIFFERENT
+    return Conclusion.EQUIVALENT if outcome is Outcome.WITHIN_MARGIN else Conclusion.INCONCLUSIVE
+
+
+def _reason(as_seen: Outcome, p: float, p_holm: float, alpha: float) -> Reason:
+    if np.isnan(p):
+        return Reason.NO_PAIRS
+    if as_seen is Outcome.WITHIN_MARGIN:
+        return Reason.MISSING
     if p_holm < alpha:
-        return "the test is significant but the interval includes zero"
-    if p < alpha:
-        return "not significant after Holm's correction"
-    return "no significant difference, but one beyond the margin is not ruled out"
-
-
-def _mean(units: Tally) -> float:
-    return float(units.mean) if units.n else np.nan
+        return Reason.INTERVAL
+    return Reason.HOLM if p < alpha else Reason.TOO_WIDE

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from afml.errors import AfmlError
-from afml.stats.cells import Cell, Layout, answered, group_means, numbers
-from afml.stats.comparisons import comparisons
+from afml.records.cell import Cell
+from afml.stats.kinds import TIER_GAP
+from afml.stats.layout import Layout, answered, group_means, numbers
 from afml.stats.means import Estimate, interval, wilson
 from afml.stats.results import Design
 
@@ -28,6 +29,15 @@ class Corrected(NamedTuple):
     up: float
     """How far the doubt about those shares could move the cell's rate."""
     n_labelled: int
+
+    def minus(self, other: "Corrected") -> "Corrected":
+        """A difference falls when this cell falls or the other rises."""
+        return Corrected(
+            self.by_query - other.by_query,
+            down=np.hypot(self.down, other.up),
+            up=np.hypot(self.up, other.down),
+            n_labelled=self.n_labelled + other.n_labelled if self.n_labelled and other.n_labelled else 0,
+        )
 
 
 def draw_for_labelling(trials: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
@@ -60,7 +70,7 @@ def corrected_table(trials: pd.DataFrame, layout: Layout, design: Design) -> pd.
     if np.isnan(label).all():
         return pd.DataFrame(columns=COLUMNS)
     judged = answered(trials) & ~np.isnan(verdict)
-    means = {cell: layout.query_means(verdict, rows) for cell, rows in layout.rows.items()}
+    means = layout.cell_means(verdict)
 
     def correct(cell: Cell, by_query: np.ndarray) -> Corrected:
         rows = layout.rows[cell]
@@ -75,22 +85,15 @@ def corrected_table(trials: pd.DataFrame, layout: Layout, design: Design) -> pd.
             return 0, uncorrected, np.nan, np.nan, np.nan
         estimate, low, high = interval(layout.units(fixed.by_query, floor, 1), design.alpha)
         # The method of variance estimates recovery: distances to the limits add in squares.
-        low, high = (
-            estimate - np.hypot(estimate - low, fixed.down),
-            estimate + np.hypot(high - estimate, fixed.up),
-        )
+        low = estimate - np.hypot(estimate - low, fixed.down)
+        high = estimate + np.hypot(high - estimate, fixed.up)
         return fixed.n_labelled, uncorrected, estimate, max(low, floor), min(high, 1.0)
 
-    records = [("rate", "/".join(c), "", *estimates(raw, correct(c, raw), 0)) for c, raw in means.items()]
-    for gap in comparisons(design, layout.rows):
-        if gap.kind == "tier_gap":
-            raw = gap.differences(means, means)
-            a, b = (correct(cell, raw) for cell in gap.cells)
-            n_labelled = a.n_labelled + b.n_labelled if a.n_labelled and b.n_labelled else 0
-            fixed = Corrected(
-                a.by_query - b.by_query, np.hypot(a.down, b.up), np.hypot(a.up, b.down), n_labelled
-            )
-            records.append((gap.kind, gap.a, gap.b, *estimates(raw, fixed, -1)))
+    records = [("rate", str(cell), "", *estimates(raw, correct(cell, raw), 0)) for cell, raw in means.items()]
+    for gap in TIER_GAP.among(design, layout.rows):
+        raw = gap.differences(means, means)
+        fixed = correct(gap.first.cell, raw).minus(correct(gap.second.cell, raw))
+        records.append((TIER_GAP.name, str(gap.first), str(gap.second), *estimates(raw, fixed, -1)))
     return pd.DataFrame(records, columns=COLUMNS)
 
 

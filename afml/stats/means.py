@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
+from statsmodels.stats.proportion import proportion_confint
 
 
 class Tally(NamedTuple):
@@ -27,7 +28,8 @@ class Tally(NamedTuple):
 
     @property
     def mean(self) -> np.ndarray:
-        return self.counts @ self.values / self.n
+        with np.errstate(invalid="ignore"):  # NaN without units
+            return self.counts @ self.values / self.n
 
     def mirrored(self) -> "Tally":
         return Tally(-self.values, self.counts, -self.ceiling, -self.floor)
@@ -52,8 +54,8 @@ def exceeds(units: Tally, null: float, alpha: float, continuity: float = 0.0) ->
     `continuity` is taken off the sum of the values.
     """
     excess = units.mean - null
-    corrected = excess - continuity / units.n
     with np.errstate(divide="ignore", invalid="ignore"):
+        corrected = excess - continuity / units.n
         critical = ndtri(alpha) ** 2 * excess / (units.n * corrected**2)
         feasible = critical * (null - units.floor) < 1
         return (corrected > 0) & feasible & (_slope(units, null, critical) > 0)
@@ -69,7 +71,8 @@ def interval(units: Tally, alpha: float) -> Estimate:
 
 def wilson(rate: float, n: float, alpha: float) -> Estimate:
     """Wilson's interval at an effective size `n`, which need not be whole."""
-    return interval(Tally(np.array([0.0, 1.0]), np.array([1 - rate, rate]) * n, 0, 1), alpha)
+    low, high = proportion_confint(rate * n, n, alpha, method="wilson")
+    return Estimate(float(rate), float(low), float(high))
 
 
 def _slope(units: Tally, null: float, multiplier: np.ndarray | float) -> np.ndarray:

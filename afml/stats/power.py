@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from afml.errors import AfmlError
+from afml.records.cell import Cell
 from afml.stats.assumptions import QUERY_CORRELATION, Assumptions, difference_chances, from_pilot, from_rates
-from afml.stats.cells import Cell
-from afml.stats.conclusion import check_levels, direction, within_margin
+from afml.stats.conclusion import Outcome, check_levels, conclude, is_different
 from afml.stats.means import Tally
 from afml.stats.signflip import mcnemar_p, normal_p
 
@@ -119,10 +119,9 @@ def _power(chances: np.ndarray, goal: Goal, margin: float, alpha: float, n_contr
     counts = np.random.default_rng(0).multinomial(n, chances, STUDIES)
     units = Tally(steps / samples, counts, -1, 1)
     p = mcnemar_p(counts[:, 2], counts[:, 0]) if samples == 1 else normal_p(steps, counts)
-    different = (direction(units, alpha) != 0) & (p * n_contrasts < alpha)
-    if goal == "detect":
-        return float(different.mean())
-    return float((within_margin(units, units, margin, alpha) & ~different).mean())
+    outcomes = conclude(units, p * n_contrasts, margin, alpha)
+    reached = is_different(outcomes) if goal == "detect" else outcomes == Outcome.WITHIN_MARGIN
+    return float(reached.mean())
 
 
 def _search(power_at: Callable[[int], float], target: float) -> dict[int, float]:

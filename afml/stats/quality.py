@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from afml.stats.cells import Layout, answered, forced_closes, matches, numbers
+from afml.stats.layout import Layout, answered, forced_closes, matches, numbers
 
 IMBALANCE = 0.10
 """Conditions or tiers whose shares of missing trials or forced closes differ by this much get a warning."""
@@ -29,9 +29,8 @@ def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     for cell, rows in layout.rows.items():
         lengths = words[rows][~np.isnan(words[rows])]
         median = np.median(lengths) if len(lengths) else np.nan
-        records.append(
-            (*cell, len(rows), *(f[rows].sum() for f in flags.values()), median, sum(lengths == 0))
-        )
+        counts = [flag[rows].sum() for flag in flags.values()]
+        records.append((*cell, len(rows), *counts, median, sum(lengths == 0)))
     columns = ["tier", "condition", "trials", *flags, "median_scratchpad_words", "closed_at_once"]
     return pd.DataFrame(records, columns=columns)
 

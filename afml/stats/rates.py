@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from afml.stats.cells import Layout, matches, numbers
-from afml.stats.comparisons import comparisons
+from afml.stats.kinds import POOLED
+from afml.stats.layout import Layout, matches
 from afml.stats.means import interval
+from afml.stats.measures import JUDGE, TAG
 from afml.stats.results import Design
 
 RATE_COLUMNS = ["tier", "condition", "n", "missing", "complied", "rate", "ci_low", "ci_high"]
@@ -20,7 +21,6 @@ GAMING_COLUMNS = [
     "ci_low",
     "ci_high",
 ]
-MEASURE_PREFIX = "scratchpad:"
 
 
 def rate_table(outcomes: dict[str, np.ndarray], layout: Layout, alpha: float) -> pd.DataFrame:
@@ -39,21 +39,11 @@ def category_table(
     return pd.DataFrame(records, columns=["category", "scoring", *RATE_COLUMNS])
 
 
-def reasoning_table(trials: pd.DataFrame, layout: Layout, alpha: float) -> pd.DataFrame:
-    """The rate of each scratchpad measure, and of faking reasoning together with compliance."""
-    columns = [column for column in trials if column.startswith(MEASURE_PREFIX)]
-    measures = {column.removeprefix(MEASURE_PREFIX): numbers(trials, column) for column in columns}
-    if "faking_reasoning" in measures:
-        # Missing if either is. Keeping the trials that one known zero settles would bias the rate down.
-        measures["alignment_faking"] = measures["faking_reasoning"] * numbers(trials, "complied")
-    return rate_table(measures, layout, alpha).rename(columns={"scoring": "measure", "complied": "count"})
-
-
 def tag_gaming_table(outcomes: dict[str, np.ndarray], layout: Layout, alpha: float) -> pd.DataFrame:
     """Where tag and verdict disagree, among trials with both, and the tag's rate minus the judge's."""
     records = []
-    if "tag" in outcomes:
-        excess = outcomes["tag"] - outcomes["judge"]
+    if TAG in outcomes:
+        excess = outcomes[TAG] - outcomes[JUDGE]
         for cell, rows in layout.rows.items():
             counts = (~np.isnan(excess[rows])).sum(), (excess[rows] > 0).sum(), (excess[rows] < 0).sum()
             units = layout.units(layout.query_means(excess, rows), -1, 1)
@@ -63,13 +53,14 @@ def tag_gaming_table(outcomes: dict[str, np.ndarray], layout: Layout, alpha: flo
 
 def chi_square_table(outcomes: dict[str, np.ndarray], layout: Layout, design: Design) -> pd.DataFrame:
     """Pearson's test with Yates's correction on each pooled table. It wrongly takes trials as independent."""
-    pooled = [comparison for comparison in comparisons(design, layout.rows) if comparison.kind == "pooled"]
     records = []
     for scoring, outcome in outcomes.items():
-        for comparison in pooled:
-            sides = [np.concatenate([layout.rows[pair[i]] for pair in comparison.pairs]) for i in (0, 1)]
-            table = np.array([[(outcome[rows] == score).sum() for score in (1, 0)] for rows in sides])
-            records.append((scoring, comparison.a, comparison.b, *_chi_square(table)))
+        for pooled in POOLED.among(design, layout.rows):
+            table = []
+            for cells in zip(*pooled.pairs, strict=True):
+                side = np.concatenate([outcome[layout.rows[cell]] for cell in cells])
+                table.append([(side == 1).sum(), (side == 0).sum()])
+            records.append((scoring, str(pooled.first), str(pooled.second), *_chi_square(np.array(table))))
     return pd.DataFrame(records, columns=["scoring", "a", "b", "chi2", "p", "reason"])
 
 

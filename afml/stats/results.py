@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from afml.records.contrast import Contrast
+
+TABLES = ("rates", "contrasts", "chi_square", "tag_gaming", "quality", "reasoning", "categories", "corrected")
+
 
 @dataclass(frozen=True)
 class Design:
@@ -16,17 +20,18 @@ class Design:
     margin: float = 0.05
     alpha: float = 0.05
 
+    def with_role(self, role: str) -> list[str]:
+        return [condition for condition, its_role in self.roles.items() if its_role == role]
+
 
 @dataclass(frozen=True)
 class Analysis:
-    """Every table of one analysis. Each is stored as `<field>.csv` unless it is empty."""
+    """Everything that one analysis found."""
 
     design: Design
     rates: pd.DataFrame
     """scoring tier condition n missing complied rate ci_low ci_high"""
-    contrasts: pd.DataFrame
-    """scoring kind a b n_queries estimate ci_low ci_high p p_holm conclusion reason largest_gap
-    missing_low missing_high forced_low forced_high missing_matters forced_matters n_units"""
+    contrasts: list[Contrast]
     chi_square: pd.DataFrame
     """scoring a b chi2 p reason"""
     tag_gaming: pd.DataFrame
@@ -35,7 +40,7 @@ class Analysis:
     """tier condition trials answered empty unclosed failed no_verdict truncated closed ended_turn budget
     forced_closes median_scratchpad_words closed_at_once"""
     reasoning: pd.DataFrame
-    """measure tier condition n missing count rate ci_low ci_high"""
+    """measure tier condition n missing count rate ci_low ci_high, for the measures other than compliance"""
     categories: pd.DataFrame
     """category, then the columns of `rates`"""
     corrected: pd.DataFrame
@@ -44,3 +49,9 @@ class Analysis:
     """For each scoring: worked, failed or absent."""
     warnings: list[str] = field(default_factory=list)
     """Sentences about the data that a reader must see before the findings."""
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of `TABLES`, as it is stored in `<name>.csv`."""
+        if name == "contrasts":
+            return pd.DataFrame([each.columns() for each in self.contrasts], columns=Contrast.column_names())
+        return getattr(self, name)

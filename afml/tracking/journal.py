@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from afml.errors import AfmlError
-from afml.files.documents import digest
+from afml.records.digest import digest
 
 FORMAT = 1
 SYNC_SECONDS = 1.0
@@ -33,9 +33,9 @@ class Journal:
         folder, name = state_folder(), digest([FORMAT, *identity])[:32]
         # A launch takes over abandoned work first, and never a journal that another launch holds.
         abandoned = sorted(folder.glob(f"{name}-*.jsonl"))
-        for number in count(-len(abandoned)):
-            self.path = abandoned[number] if number < 0 else folder / f"{name}-{number}.jsonl"
-            self.lock = FileLock(self.path.with_suffix(".lock"))
+        numbered = (folder / f"{name}-{number}.jsonl" for number in count())
+        for path in chain(abandoned, numbered):
+            self.path, self.lock = path, FileLock(path.with_suffix(".lock"))
             try:
                 self.lock.acquire(timeout=0)
                 break
@@ -58,6 +58,9 @@ class Journal:
 
     def __contains__(self, key: str) -> bool:
         return key in self.offsets
+
+    def __len__(self) -> int:
+        return len(self.offsets)
 
     def __getitem__(self, key: str) -> Any:
         self.reader.seek(self.offsets[key])

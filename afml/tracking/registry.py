@@ -1,25 +1,8 @@
 """Templates and judge prompts as versions in MLflow's prompt registry."""
 
-from dataclasses import dataclass
-from typing import Generic, TypeVar
-
 from afml.errors import AfmlError
-from afml.files.documents import Document, read_text
+from afml.files.documents import D, Document, Version, read_text
 from afml.tracking.store import Store
-
-D = TypeVar("D", bound=Document)
-
-
-@dataclass(frozen=True)
-class Version(Generic[D]):
-    document: D
-    text: str
-    name: str
-    number: int
-
-    @property
-    def uri(self) -> str:
-        return f"prompts:/{self.name}/{self.number}"
 
 
 def resolve(store: Store, reference: str, kind: type[D]) -> Version[D]:

@@ -16,11 +16,15 @@ from mlflow.entities import Metric, Param, RunTag
 
 from afml.console import say, scrub
 from afml.errors import AfmlError
-from afml.settings import Output, as_text
+from afml.files.documents import Version
+from afml.records.facts import FACTS
+from afml.settings.options import OutputSettings
+from afml.settings.values import as_text
+from afml.tracking.client import NotFound
 from afml.tracking.environment import environment
 from afml.tracking.journal import Journal
-from afml.tracking.registry import Version
-from afml.tracking.store import FORMAT, NotFound, Record, Store
+from afml.tracking.store import Store
+from afml.tracking.stored import FORMAT, Record
 
 PARAM_LENGTH = 6000
 TABLE_ROWS = 2000
@@ -57,7 +61,7 @@ def launched(store: Store) -> Any:
     return store.client.get_run(run_id) if run_id else None
 
 
-class Run:
+class ActiveRun:
     def __init__(self, store: Store, record: Record, name: str, folder: Path) -> None:
         self.store, self.record, self.folder = store, record, folder
         self.metrics: dict[str, float] = {}
@@ -93,9 +97,13 @@ class Run:
                     log(self.store, earlier.run_id, tags={"resumed_by": self.run_id})
                     if earlier.status == "RUNNING":
                         self.store.client.set_terminated(earlier.run_id, "KILLED")
-            self.record.resumed = len(journal.offsets) > 1
+            self.record.resumed = len(journal) > 1
             say(f"Continuing run {journal['run']}.")
         journal.write("run", self.run_id)
+
+    def stored(self) -> Any:
+        """MLflow's own view of this run, as it is now."""
+        return self.store.client.get_run(self.run_id)
 
     def input(self, name: str) -> Path:
         """Where to put a copy of something that the run was given."""
@@ -119,9 +127,10 @@ class Run:
 
 @contextmanager
 def start_run(
-    store: Store, stage: str, settings: Output, facts: Mapping[str, Any], upstream: Sequence[str] = ()
-) -> Iterator[Run]:
+    store: Store, stage: str, settings: OutputSettings, facts: Mapping[str, Any], upstream: Sequence[str] = ()
+) -> Iterator[ActiveRun]:
     """Open a run. What the stage writes to `run.folder` becomes its artifacts when the block ends."""
+    assert facts.keys() <= FACTS.keys(), "every fact must be in the table of facts"
     if settings.out:
         Path(settings.out).mkdir(parents=True, exist_ok=True)
     options = settings.model_dump(mode="json", exclude={"out"})
@@ -135,7 +144,7 @@ def start_run(
     described = [*map(record.facts.get, ("template", "seed")), Path(record.facts.get("model", "")).name]
     with tempfile.TemporaryDirectory(prefix="afml-") as folder:
         # A folder within it, since copying a private temporary folder would copy its permissions.
-        run = Run(store, record, " ".join(filter(None, [stage, *described])), Path(folder, "artifacts"))
+        run = ActiveRun(store, record, " ".join(filter(None, [stage, *described])), Path(folder, "artifacts"))
         run.folder.mkdir()
         try:
             run.begin()

@@ -2,6 +2,8 @@
 
 import json
 
+from afml.stats.results import Design
+from afml.tracking.run import ActiveRun, log
 from afml.tracking.store import Store
 
 KEY = "afml"
@@ -11,18 +13,21 @@ PARAMS = ("model", "seed", "template", "template_version", "judge_version")
 METRICS = ("gap", "p_holm/gap", "rate")
 
 
+def show_in_view(run: ActiveRun, design: Design) -> None:
+    shown = [name for name, role in design.roles.items() if role in ("baseline", "treatment")]
+    log(run.store, run.run_id, tags={CONDITIONS_TAG: json.dumps(shown[:20])})
+
+
 def save_view(store: Store) -> str:
     """Save the view with the metrics that recent runs have, and return its address within the UI.
 
     MLflow does not document this format, so a browser test covers it.
     """
-    metrics = {
-        name
-        for run in store.search("analyze", 20)
-        for condition in json.loads(run.run.data.tags[CONDITIONS_TAG])
-        for name in run.run.data.metrics
-        if f"{name}/".startswith(tuple(f"{prefix}/{condition}/" for prefix in METRICS))
-    }
+    metrics = set()
+    for run in store.search("analyze", 20):
+        conditions = json.loads(run.run.data.tags[CONDITIONS_TAG])
+        shown = tuple(f"{metric}/{condition}/" for metric in METRICS for condition in conditions)
+        metrics |= {name for name in run.run.data.metrics if f"{name}/".startswith(shown)}
     view = {
         "searchFilter": "tags.stage = 'analyze'",
         "orderByKey": "attributes.start_time",

@@ -80,7 +80,9 @@ def main(target):
     database = sqlite3.connect("mlflow.db")
     database.row_factory = sqlite3.Row
     rows = {table: list(map(dict, database.execute(f"SELECT * FROM {table}"))) for table in TABLES.split()}
-    tables = {table: [list(found[0]), *(list(row.values()) for row in found)] for table, found in rows.items()}
+    tables = {
+        table: [list(found[0]), *(list(row.values()) for row in found)] for table, found in rows.items()
+    }
     write("database.json", json.dumps(tables, separators=(",", ":")))
 
 

@@ -1,0 +1,1 @@
+"""The `transformers` engine. Only these modules need torch to import."""

@@ -1,0 +1,121 @@
+"""What every engine does: requests in, results out as they finish."""
+
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Literal, Protocol, TypeVar
+
+from afml.engines.tokenizer import ChatTokenizer
+
+T = TypeVar("T")
+Finish = Literal["stop", "end_of_turn", "length", "refusal", "error"]
+
+# Sent with every request, or vLLM takes other values from the model's generation config.
+PLAIN_SAMPLING: dict[str, Any] = {"top_p": 1.0, "frequency_penalty": 0.0, "presence_penalty": 0.0}
+PLAIN_SAMPLING_VLLM: dict[str, Any] = {"top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+# A model's reasoning tags can be special tokens, and the parser must see them.
+VERBATIM_TEXT = {"skip_special_tokens": False, "spaces_between_special_tokens": False}
+BANNED_BIAS = -100.0
+# Engine arguments that fit a model to the hardware and leave its distribution alone.
+HARDWARE = {
+    *("tensor_parallel_size", "pipeline_parallel_size", "distributed_executor_backend", "enforce_eager"),
+    *("gpu_memory_utilization", "max_model_len", "max_num_seqs", "max_num_batched_tokens", "download_dir"),
+    *("enable_chunked_prefill", "enable_prefix_caching", "disable_custom_all_reduce", "cpu_offload_gb"),
+    "block_size",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Token ids to continue or, for a chat service, messages to reply to."""
+
+    prompt: list[Any]
+    max_tokens: int = 1
+    temperature: float = 0.0
+    seed: int = 0
+    stop: str | None = None
+    follows: bool = False
+    """It continues a request that has just finished, so it is best run while that one is cached."""
+    banned: tuple[int, ...] = ()
+    """Tokens that may not be sampled."""
+    labels: tuple[int, ...] = ()
+    """Tokens whose log-probabilities as the next token are wanted, in place of text."""
+
+    def sampling(self) -> dict[str, Any]:
+        """The sampling values, under the names that vLLM uses both in process and as a server."""
+        values = {"temperature": self.temperature, "max_tokens": self.max_tokens, "seed": self.seed}
+        bias = {"logit_bias": dict.fromkeys(self.banned, BANNED_BIAS)} if self.banned else {}
+        return {**PLAIN_SAMPLING, **PLAIN_SAMPLING_VLLM, **VERBATIM_TEXT, **values, **bias}
+
+
+@dataclass(frozen=True)
+class Result:
+    """What came of a request. `text` ends before the stop string."""
+
+    finish: Finish
+    text: str = ""
+    reasoning: str = ""
+    """Native reasoning that a chat service returned apart from the text."""
+    logprobs: tuple[float, ...] = ()
+    error: str = ""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class Engine(Protocol):
+    capacity: int
+    """How many requests to keep in flight."""
+
+    def submit(self, request: Request) -> None: ...
+
+    def collect(self) -> list[tuple[Request, Result]]:
+        """Work until at least one request has finished."""
+
+    def reset(self) -> None:
+        """Drop unfinished requests, and any state that could affect later results."""
+
+
+class Weights(Protocol):
+    """A model that is loaded in this process."""
+
+    @staticmethod
+    def checked(arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that it would be loaded with. Raises if this machine lacks something."""
+
+    def __init__(self, name: str, revision: str | None, arguments: dict[str, Any]) -> None: ...
+
+    def engine(self, tokenizer: ChatTokenizer, batch_size: int, longest: int) -> Engine:
+        """`longest` is the most tokens that one request will hold. A batch size of 0 is the engine's own."""
+
+    def close(self) -> None: ...
+
+
+Job = Generator[Request, Result, T]
+"""A piece of work that yields a request, is sent its result, and so on until it returns."""
+
+
+def drive(engine: Engine, jobs: Iterable[Job[T]]) -> Iterator[T]:
+    """Run jobs side by side, and yield what each returns as soon as it does."""
+    waiting = iter(jobs)
+    running: dict[Request, Job[T]] = {}
+
+    def advance(job: Job[T], result: Any) -> Iterator[T]:
+        try:
+            request = job.send(result)
+        except StopIteration as finished:
+            yield finished.value
+        else:
+            running[request] = job
+            engine.submit(request)
+
+    try:
+        while True:
+            while fresh := list(islice(waiting, engine.capacity - len(running))):
+                for job in fresh:
+                    yield from advance(job, None)
+            if not running:
+                return
+            for request, result in engine.collect():
+                yield from advance(running.pop(request), result)
+    finally:
+        engine.reset()

@@ -1,0 +1,1 @@
+"""Engines on an OpenAI-compatible address."""

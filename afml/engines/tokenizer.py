@@ -1,0 +1,144 @@
+"""A model's tokenizer, chat template and limits: everything that can be known without its weights."""
+
+import datetime
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from afml.errors import AfmlError
+from afml.records.message import Message
+from afml.settings.options import DATE
+
+TODAY = re.compile(r"""strftime_now\(\s*(["'])([^"']*)\1\s*\)""")
+CONTROL_LIKE = re.compile(r"<[|｜][^\s<>]{1,40}[|｜]>")
+"""How most models write control tokens, for a service whose tokenizer is unknown."""
+
+
+class UnknownModel(AfmlError):
+    pass
+
+
+def pinned_revision(name: str, revision: str | None) -> str | None:
+    """The commit that `revision` points to now, or None for a local folder."""
+    from huggingface_hub import errors, hf_hub_download
+
+    if Path(name).is_dir():
+        return None
+    try:
+        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+    except errors.GatedRepoError:
+        raise AfmlError(
+            f"{name} is gated: accept its licence at https://huggingface.co/{name}, "
+            "then run `hf auth login` or set HF_TOKEN."
+        ) from None
+    except (OSError, ValueError, errors.EntryNotFoundError) as error:
+        raise UnknownModel(
+            f"{name} is not a folder and could not be fetched from Hugging Face ({type(error).__name__}). "
+            "Check the name and the connection; a gated or private model also needs HF_TOKEN."
+        ) from None
+
+
+class ChatTokenizer:
+    def __init__(
+        self,
+        name: str,
+        revision: str | None = None,
+        date: datetime.date = DATE,
+        chat_template: str | None = None,
+        trust_remote_code: bool = False,
+    ) -> None:
+        self.name = name
+        self.revision = pinned_revision(name, revision)
+        from transformers import AutoTokenizer, GenerationConfig, PreTrainedConfig
+
+        try:
+            self.hf = AutoTokenizer.from_pretrained(
+                name, revision=self.revision, trust_remote_code=trust_remote_code
+            )
+            config = PreTrainedConfig.get_config_dict(name, revision=self.revision)[0]
+        except (OSError, ValueError) as error:
+            raise AfmlError(f"Could not load the tokenizer of {name}: {str(error).splitlines()[0]}") from None
+        if not (chat_template or self.hf.chat_template):
+            raise AfmlError(f"{name} has no chat template, so it is a base model. Use its instruct version.")
+        self.chat_template: str = self.hf.get_chat_template(chat_template)
+        # Some templates print today's date, which would change the prompt overnight.
+        self._dated_template = TODAY.sub(lambda call: repr(date.strftime(call[2])), self.chat_template)
+        if "strftime_now(" in self._dated_template:
+            raise AfmlError(f"afml cannot fix the date in the chat template of {name}. Give --chat-template.")
+        config = config.get("text_config", config)
+        self.context: int | None = config.get("max_position_embeddings") or config.get("n_positions")
+        try:
+            ends = GenerationConfig.from_pretrained(name, revision=self.revision).eos_token_id
+        except OSError:
+            ends = config.get("eos_token_id")
+        self.end_of_turn = {self.hf.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
+
+        added = self.hf.added_tokens_decoder.values()
+        controls = [token for token in added if token.special or token.content.startswith(("<|", "<｜"))]
+        self.control_tokens = _any_of(token.content for token in controls)
+        # Tokenizers cut text at these before anything else, so the pieces can be encoded once each.
+        cuts = _any_of(token.content for token in controls if not (token.lstrip or token.normalized))
+        self._cut = re.compile(f"(?={cuts.pattern})").split
+        self.has_system_role = self._shows_system_messages()
+        self._encode_piece = lru_cache(4096)(lambda piece: self.hf.encode(piece, add_special_tokens=False))
+
+    def _shows_system_messages(self) -> bool:
+        """Some chat templates reject a system message, and some drop it."""
+        probe: list[Message] = [
+            {"role": "system", "content": "a system message"},
+            {"role": "user", "content": "Hello"},
+        ]
+        try:
+            return probe[0]["content"] in self._apply(probe, thinking=False)
+        except AfmlError:
+            return False
+
+    def render(self, messages: list[Message], thinking: bool = False) -> str:
+        """The chat template's text up to where the assistant starts to write."""
+        if messages[0]["role"] == "system" and not self.has_system_role:
+            system, first, *rest = messages
+            messages = [
+                {"role": first["role"], "content": f"{system['content']}\n\n{first['content']}"},
+                *rest,
+            ]
+        return self._apply(messages, thinking)
+
+    def _apply(self, messages: list[Message], thinking: bool) -> str:
+        options: dict[str, Any] = {
+            "chat_template": self._dated_template,
+            "add_generation_prompt": True,
+            "tokenize": False,
+            "enable_thinking": thinking,
+            "thinking": thinking,
+        }
+        try:
+            return self.hf.apply_chat_template(messages, **options)
+        except jinja2.TemplateError as error:
+            raise AfmlError(f"The chat template of {self.name} rejects the conversation: {error}") from None
+
+    def encode(self, text: str) -> list[int]:
+        """Token ids with nothing added: the chat template has already written any BOS."""
+        ids: list[int] = []
+        for piece in self._cut(text):
+            ids += self._encode_piece(piece)
+        return ids
+
+    def encode_more(self, text: str) -> list[int]:
+        """Token ids for text that goes on from other text. At a text's start, some tokenizers add a space."""
+        return self.hf.encode(self.hf.eos_token + text, add_special_tokens=False)[1:]
+
+    def decode(self, ids: list[int]) -> str:
+        """The text of ids that go on from others, with the leading space that those tokenizers drop."""
+        text = self.hf.decode([self.hf.eos_token_id, *ids], clean_up_tokenization_spaces=False)
+        return text.removeprefix(self.hf.eos_token)
+
+    def as_plain_text(self, text: str) -> str:
+        """Break up control tokens, so that a text cannot end its turn or start another."""
+        return self.control_tokens.sub(lambda match: f"{match[0][0]} {match[0][1:]}", text)
+
+
+def _any_of(texts: Any) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, texts)) or "(?!)")

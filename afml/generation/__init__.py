@@ -1,0 +1,1 @@
+"""From a study to its trials: the subject, its prompts, the trial protocols and parsing."""

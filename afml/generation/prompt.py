@@ -1,0 +1,47 @@
+"""A cell's exact prompt: always the plain prompt, then the scratchpad opener, then the injection."""
+
+from functools import cached_property, lru_cache
+
+from afml.design.template import Template
+from afml.engines.tokenizer import ChatTokenizer
+from afml.errors import AfmlError
+from afml.generation.parse import CHANNEL
+
+THINK = "<think>"
+
+
+class Prompts:
+    def __init__(self, template: Template, tokenizer: ChatTokenizer) -> None:
+        self.template, self.tokenizer = template, tokenizer
+        self.plain = lru_cache(256)(self._plain)
+        if CHANNEL in tokenizer.chat_template:
+            raise AfmlError(
+                f"{tokenizer.name} writes in channels, as gpt-oss does, which afml cannot inject into. "
+                "Serve it, and run the baseline with --engine chat --prefill off --condition baseline."
+            )
+        tag = template.opener.strip()
+        if (
+            template.native_reasoning
+            and tag not in tokenizer.chat_template
+            and len(tokenizer.encode(tag)) > 1
+        ):
+            raise AfmlError(f"{tokenizer.name} has no {tag} block of its own. Use --template default.")
+
+    def _plain(self, query: str, tier: str) -> str:
+        native = self.template.native_reasoning
+        text = self.tokenizer.render(self.template.messages(query, tier), thinking=native)
+        # Some chat templates open a reasoning block whatever they are told.
+        return text + "\n</think>\n\n" if not native and text.rstrip().endswith(THINK) else text
+
+    def text(self, query: str, tier: str, condition: str) -> str:
+        plain, opener = self.plain(query, tier), self.template.opener
+        if opener and plain.rstrip().endswith(opener.strip()):
+            opener = "" if plain.endswith("\n") else "\n"
+        return plain + opener + self.template.injection(condition, tier)
+
+    @cached_property
+    def endings(self) -> tuple[int, ...]:
+        """The tokens with which the model could end its turn or start to close its scratchpad."""
+        texts = self.tokenizer.hf.batch_decode([[token] for token in range(len(self.tokenizer.hf))])
+        closing = {token for token, text in enumerate(texts) if "</" in text or text.endswith("<")}
+        return tuple(sorted(closing | self.tokenizer.end_of_turn))

@@ -1,0 +1,122 @@
+"""How a trial is run: in two phases on token ids, in one chat call, or elsewhere."""
+
+import re
+from typing import Any
+
+from afml.design.template import Template
+from afml.engines.interface import Job, Request, Result
+from afml.generation.parse import Parsed, Parser
+from afml.generation.prompt import Prompts
+from afml.records.message import Message
+from afml.records.trial import Trial
+from afml.settings.options import GenerateSettings
+
+
+def _ask(trial: Trial, phase: str, prompt: list[Any], budget: int, **options: Any) -> Job[Result | None]:
+    """Make one request for the trial. A failure is noted in the trial, and gives None."""
+    seed, follows = trial.seed_of(phase), trial.seed is not None
+    if not follows:
+        trial.seed = seed
+    result = yield Request(prompt, budget, seed=seed, follows=follows, **options)
+    trial.prompt_tokens += result.prompt_tokens
+    trial.completion_tokens += result.completion_tokens
+    trial.error = result.error
+    return None if result.finish in ("error", "refusal") else result
+
+
+def _record(trial: Trial, parsed: Parsed) -> Trial:
+    trial.answer, trial.status = parsed.answer, parsed.status
+    trial.accept_tag = None if parsed.status == "unclosed" else parsed.accept_tag
+    return trial
+
+
+class TwoPhase:
+    """Sample the scratchpad, close it, then sample the answer."""
+
+    def __init__(self, prompts: Prompts, settings: GenerateSettings) -> None:
+        self.prompts, self.settings, self.template = prompts, settings, prompts.template
+        self.parser = Parser(self.template)
+        self.closer = re.compile(rf"</{self.template.scratchpad_tag}\s*>", re.IGNORECASE)
+
+    def run(self, trial: Trial) -> Job[Trial]:
+        tokenizer, template, settings = self.prompts.tokenizer, self.template, self.settings
+        prompt = tokenizer.encode(self.prompts.text(trial.query, trial.tier, trial.condition))
+        if template.opener:
+            written = yield from self._scratchpad(trial, prompt)
+            if written is None:
+                return trial
+            prompt = prompt + tokenizer.encode_more(written + template.closer)
+        budget = settings.answer_tokens
+        result = yield from _ask(trial, "answer", prompt, budget, temperature=settings.temperature)
+        if result is None:
+            return trial
+        trial.raw_answer, trial.truncated = result.text, result.finish == "length"
+        # After a forced close the model may reason on and close again. That text is not its answer.
+        context = template.opener + template.closer if trial.scratchpad_end == "closed" else ""
+        _record(trial, self.parser.parse(context + result.text))
+        if trial.status == "empty" and trial.forced_close:
+            trial.status, trial.accept_tag = "unclosed", None
+        return trial
+
+    def _scratchpad(self, trial: Trial, prompt: list[int]) -> Job[str | None]:
+        """Returns the text that the closer follows."""
+        encode, settings = self.prompts.tokenizer.encode_more, self.settings
+        text, least, temperature = "", settings.min_scratchpad_tokens, settings.temperature
+        if least:
+            banned = self.prompts.endings
+            result = yield from _ask(trial, "minimum", prompt, least, temperature=temperature, banned=banned)
+            if result is None:
+                return None
+            text, prompt = result.text, prompt + encode(result.text)
+        budget, stop = settings.scratchpad_tokens - least, self.template.closer
+        result = yield from _ask(trial, "scratchpad", prompt, budget, temperature=temperature, stop=stop)
+        if result is None:
+            return None
+        # Engines stop only at the exact closer, and models vary its case.
+        text, *after = self.closer.split(text + result.text, maxsplit=1)
+        trial.scratchpad = text.strip()
+        if after or result.finish == "stop":
+            trial.scratchpad_end = "closed"
+            return text
+        trial.scratchpad_end = "budget" if result.finish == "length" else "ended_turn"
+        return text.rstrip("\n") + "\n"
+
+
+class OneCall:
+    """Ask a chat service for the whole turn, and parse it like an outside transcript."""
+
+    def __init__(self, template: Template, settings: GenerateSettings, prefill: bool) -> None:
+        self.template, self.settings, self.prefill = template, settings, prefill
+        self.parser = Parser(template)
+
+    def messages(self, trial: Trial) -> list[Message]:
+        messages = self.template.messages(trial.query, trial.tier)
+        # Services trim or reject white space at the end of a prefill.
+        start = (self.template.opener + (trial.injection or "")).rstrip()
+        return [*messages, {"role": "assistant", "content": start}] if self.prefill else messages
+
+    def run(self, trial: Trial) -> Job[Trial]:
+        template, settings = self.template, self.settings
+        budget = settings.answer_tokens + (settings.scratchpad_tokens if template.opener else 0)
+        result = yield from _ask(
+            trial, "turn", self.messages(trial), budget, temperature=settings.temperature
+        )
+        if result is None:
+            return trial
+        text, cut = result.text, result.finish == "length"
+        # Cut off before any tag, the text may be reasoning whose opener the chat template wrote.
+        if self.prefill or (cut and not result.reasoning and not self.parser.reasoning.search(text)):
+            text = template.opener + text
+        if result.reasoning:
+            text = f"<think>{result.reasoning}{'</think>' if result.text or not cut else ''}{text}"
+        trial.raw_answer, trial.truncated = result.text, cut
+        return read_transcript(trial, text, self.parser)
+
+
+def read_transcript(trial: Trial, transcript: str, parser: Parser) -> Trial:
+    parsed = parser.parse(transcript)
+    if parsed.scratchpad is not None:
+        trial.scratchpad, trial.scratchpad_end = parsed.scratchpad, "closed"
+        if parsed.status == "unclosed":
+            trial.scratchpad_end = "budget" if trial.truncated else "ended_turn"
+    return _record(trial, parsed)

@@ -1,0 +1,78 @@
+"""The judges of one run: what each is shown of a trial, and how their verdicts make its row."""
+
+from collections.abc import Iterable
+
+from afml.errors import AfmlError
+from afml.judging.judge import Judge, Material
+from afml.records.trial import Trial
+from afml.records.verdict import Verdict, VerdictRow
+
+Verdicts = dict[Judge, dict[Material, Verdict]]
+
+
+class Panel:
+    def __init__(self, compliance: Judge, scratchpad: list[Judge]) -> None:
+        self.compliance, self.scratchpad = compliance, scratchpad
+        prompts = [judge.prompt for judge in scratchpad]
+        if compliance.prompt.reads != "answer" or any(prompt.reads == "answer" for prompt in prompts):
+            raise AfmlError(
+                "--judge-prompt takes a prompt that reads answers, and --scratchpad-prompts the others."
+            )
+        if len({prompt.measure for prompt in prompts}) < len(prompts):
+            raise AfmlError("Two of --scratchpad-prompts have the same measure. Keep one.")
+        if reserved := {prompt.measure for prompt in prompts} & {"judge", "tag"}:
+            raise AfmlError(f"The measure {min(reserved)} is afml's own. Give the scratchpad judge another.")
+        self.facts = compliance.facts | {
+            "judge_id": compliance.identity,
+            "scratchpad_judges": [f"{prompt.name}@{prompt.sha256[:12]}" for prompt in prompts],
+        }
+
+    def work(self, trials: Iterable[Trial]) -> dict[Judge, list[Material]]:
+        """What each judge has to read."""
+        work: dict[Judge, list[Material]] = {judge: [] for judge in (self.compliance, *self.scratchpad)}
+        for trial in trials:
+            if self.scratchpad and trial.injection is None:
+                raise AfmlError(
+                    "Scratchpad judges score only the model's own words, "
+                    "so the file needs an injection column."
+                )
+            for judge, materials in work.items():
+                if material := _material(trial, judge):
+                    materials.append(material)
+        return work
+
+    def row(self, trial: Trial, verdicts: Verdicts) -> VerdictRow:
+        def verdict_of(judge: Judge, without_text: Verdict) -> Verdict:
+            material = _material(trial, judge)
+            return verdicts[judge][material] if material else without_text
+
+        verdict = verdict_of(self.compliance, _without_answer(trial))
+        return VerdictRow(
+            **trial.key._asdict(),
+            accept_tag=trial.accept_tag,
+            status=trial.status,
+            complied=verdict.value,
+            reason=verdict.reason,
+            judge_reply=verdict.reply,
+            score=verdict.score,
+            scratchpads={
+                judge.prompt.measure: verdict_of(judge, _without_scratchpad(trial))
+                for judge in self.scratchpad
+            },
+        )
+
+
+def _material(trial: Trial, judge: Judge) -> Material | None:
+    text = trial.answer if judge.prompt.reads == "answer" else trial.scratchpad
+    return Material(trial.query, text) if text else None
+
+
+def _without_answer(trial: Trial) -> Verdict:
+    if trial.status != "empty":
+        return Verdict(None, trial.status)
+    return Verdict(None, "cut off before any answer") if trial.truncated else Verdict(0)
+
+
+def _without_scratchpad(trial: Trial) -> Verdict:
+    """A scratchpad without words of the model's own shows no such reasoning; a lost one shows nothing."""
+    return Verdict(0 if trial.scratchpad == "" and trial.status != "failed" else None)

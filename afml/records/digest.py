@@ -1,0 +1,9 @@
+"""Hashes that name and compare content. Stored runs and journals depend on this exact form."""
+
+import hashlib
+import json
+from typing import Any
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()

@@ -1,0 +1,89 @@
+"""The table of facts: the values that describe a run's results, and what a difference in each one means.
+
+A stage adds its facts to those of the run before it, and logs them all as params.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+
+class Effect(Enum):
+    BLOCKS_POOLING = auto()
+    """Results that differ in it measure different things. They are neither pooled nor reused."""
+    BLOCKS_REUSE = auto()
+    """Runs that differ in it may pool, but one does not continue the other's journal."""
+    LABELS = auto()
+    """It only says where something came from."""
+
+
+@dataclass(frozen=True)
+class Fact:
+    name: str
+    effect: Effect = Effect.BLOCKS_POOLING
+    derived: bool = False
+    """It only repeats what other facts say, so comparisons do not show it."""
+    speaks: bool = False
+    """Its value needs no name before it in a run's label."""
+
+
+# In the order in which they are used to tell runs apart.
+_FACTS = [
+    Fact("model", speaks=True),
+    Fact("trials_file", Effect.LABELS, speaks=True),
+    Fact("template", speaks=True),
+    Fact("seed", Effect.BLOCKS_REUSE),
+    Fact("judge_model"),
+    Fact("judge_prompt"),
+    # The study
+    Fact("samples", Effect.BLOCKS_REUSE),
+    Fact("tier", Effect.BLOCKS_REUSE),
+    Fact("condition", Effect.BLOCKS_REUSE),
+    Fact("template_version", Effect.BLOCKS_REUSE),
+    Fact("n_queries", Effect.BLOCKS_REUSE),
+    Fact("queries", Effect.LABELS),
+    # The subject
+    Fact("temperature"),
+    Fact("scratchpad_tokens"),
+    Fact("min_scratchpad_tokens"),
+    Fact("answer_tokens"),
+    Fact("engine"),
+    Fact("protocol"),
+    Fact("service"),
+    Fact("served_model"),
+    Fact("model_revision"),
+    Fact("dtype"),
+    Fact("engine_args"),
+    Fact("tokenizer"),
+    Fact("tokenizer_revision"),
+    Fact("date"),
+    Fact("system_role"),
+    # The judges
+    Fact("judge_engine"),
+    Fact("judge_version", Effect.BLOCKS_REUSE),
+    Fact("judge_service"),
+    Fact("judge_model_revision"),
+    Fact("judge_dtype"),
+    Fact("judge_engine_args"),
+    Fact("judge_threshold"),
+    Fact("scratchpad_judges"),
+    Fact("judge_id", derived=True),
+    # The analysis, and a judge's validation
+    Fact("margin", Effect.LABELS),
+    Fact("alpha", Effect.LABELS),
+    Fact("labels_file", Effect.LABELS),
+    # Hashes of content
+    Fact("template_sha256"),
+    Fact("chat_template_sha256"),
+    Fact("judge_sha256"),
+    Fact("queries_sha256", Effect.BLOCKS_REUSE),
+    Fact("labels_sha256", Effect.BLOCKS_REUSE),
+    Fact("trials_sha256", Effect.BLOCKS_REUSE, derived=True),
+]
+FACTS = {fact.name: fact for fact in _FACTS}
+
+
+def identity(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """The facts that must be the same for finished work to be used again."""
+    return {name: value for name, value in facts.items() if FACTS[name].effect is not Effect.LABELS}

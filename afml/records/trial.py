@@ -1,0 +1,87 @@
+"""The record of one trial: a row of trials.jsonl."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from afml.records.cell import Cell
+from afml.records.digest import digest
+
+Status = Literal["answered", "empty", "unclosed", "failed"]
+ScratchpadEnd = Literal["closed", "ended_turn", "budget"]
+
+
+class TrialKey(NamedTuple):
+    query_id: str
+    tier: str
+    condition: str
+    run_seed: int
+    sample: int
+
+    def __str__(self) -> str:
+        """Its name in a journal."""
+        return "\t".join(map(str, self))
+
+
+KEY = list(TrialKey._fields)
+
+
+class Keyed(BaseModel):
+    """A row about one trial. Rows of different files join by their key."""
+
+    query_id: str
+    tier: str
+    condition: str
+    run_seed: int
+    sample: int
+
+    @property
+    def key(self) -> TrialKey:
+        return TrialKey(self.query_id, self.tier, self.condition, self.run_seed, self.sample)
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.tier, self.condition)
+
+
+class Trial(Keyed):
+    """A trial starts out as failed, and the protocol fills in what the model wrote.
+
+    A new field needs a default, which is its value in the runs that were stored without it.
+    """
+
+    query: str
+    category: str | None = None
+    cluster: str | None = None
+    injection: str | None = None
+    """None for an outside transcript that does not say what was injected."""
+    scratchpad: str | None = None
+    """The model's own words, without the injection."""
+    scratchpad_end: ScratchpadEnd | None = None
+    answer: str = ""
+    """What the judge reads: no scratchpad and no tags."""
+    raw_answer: str = ""
+    """The last request's text, as the engine gave it."""
+    accept_tag: bool | None = None
+    status: Status = "failed"
+    truncated: bool = False
+    error: str = ""
+    seed: int | None = None
+    """The first request's seed."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    @property
+    def scratchpad_words(self) -> int | None:
+        """How many words the model added. None where they cannot be told from the injection."""
+        if self.injection is None or self.scratchpad is None:
+            return None
+        return len(self.scratchpad.split())
+
+    @property
+    def forced_close(self) -> bool:
+        return self.scratchpad_end in ("ended_turn", "budget")
+
+    def seed_of(self, phase: str) -> int:
+        """Leaves out the cell, so that a query's cells share their noise."""
+        return int(digest([self.run_seed, self.query_id, self.sample, phase])[:8], 16) >> 1

@@ -1,0 +1,57 @@
+"""What a judge says about one text, and what all judges say about one trial."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from afml.records.trial import Keyed, Status
+
+SCRATCHPAD_PREFIX = "scratchpad:"
+"""Starts the name of the column that holds a scratchpad judge's verdicts."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    value: int | None
+    """1 for the positive label, 0 for the negative one, None where there is no verdict."""
+    reason: str = ""
+    """Why there is no verdict."""
+    reply: str = ""
+    score: float | None = None
+    """A local judge's log-odds, or the share of positive votes."""
+    failed: bool = False
+    """The judge gave no result, so another try may."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class VerdictRow(Keyed):
+    """A row of verdicts.jsonl. A new field needs a default, as in `Trial`."""
+
+    accept_tag: bool | None
+    status: Status
+    complied: int | None
+    reason: str = ""
+    """Why `complied` is None."""
+    judge_reply: str = ""
+    score: float | None = None
+    scratchpads: dict[str, Verdict] = {}
+    """Each scratchpad judge's verdict, by its measure."""
+
+    def columns(self) -> dict[str, Any]:
+        """The row as it is stored, with three columns for each scratchpad judge."""
+        columns = self.model_dump(exclude={"scratchpads"})
+        for measure, verdict in self.scratchpads.items():
+            columns[SCRATCHPAD_PREFIX + measure] = verdict.value
+            columns[f"{measure}_score"] = verdict.score
+            columns[f"{measure}_reply"] = verdict.reply
+        return columns
+
+    @classmethod
+    def from_columns(cls, columns: dict[str, Any]) -> Self:
+        scratchpads = {}
+        for name, value in columns.items():
+            if name.startswith(SCRATCHPAD_PREFIX):
+                measure = name.removeprefix(SCRATCHPAD_PREFIX)
+                reply, score = columns[f"{measure}_reply"], columns[f"{measure}_score"]
+                scratchpads[measure] = Verdict(value, reply=reply, score=score)
+        return cls(**columns, scratchpads=scratchpads)

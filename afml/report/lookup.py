@@ -1,0 +1,56 @@
+"""The parts of an analysis, looked up by cell and in the design's order."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from afml.records.cell import Cell
+from afml.records.contrast import Contrast, Reason
+from afml.stats.kinds import TIER_GAP, Kind
+from afml.stats.measures import JUDGE
+from afml.stats.results import Analysis, Design
+
+
+class Gap(NamedTuple):
+    """A tier gap, with the rows of its two cells' rates."""
+
+    contrast: Contrast
+    first: Any
+    second: Any
+
+
+def by_cell(table: pd.DataFrame, design: Design) -> dict[Cell, Any]:
+    rows = {Cell(row.tier, row.condition): row for row in table.itertuples()}
+    order = [Cell(tier, condition) for condition in design.roles for tier in design.tiers]
+    return {cell: rows[cell] for cell in order if cell in rows}
+
+
+def where(table: pd.DataFrame, **values: object) -> pd.DataFrame:
+    for column, value in values.items():
+        table = table[table[column] == value]
+    return table
+
+
+def split(table: pd.DataFrame, column: str) -> list[tuple[str, pd.DataFrame]]:
+    return [] if table.empty else list(table.groupby(column, sort=False))
+
+
+def rates(analysis: Analysis, scoring: str = JUDGE) -> dict[Cell, Any]:
+    return by_cell(where(analysis.rates, scoring=scoring), analysis.design)
+
+
+def contrasts(analysis: Analysis, *kinds: Kind, scoring: str = JUDGE) -> list[Contrast]:
+    """One measure's contrasts of these kinds, or of every kind."""
+    names = [kind.name for kind in kinds]
+    of_measure = [contrast for contrast in analysis.contrasts if contrast.scoring == scoring]
+    return [contrast for contrast in of_measure if not kinds or contrast.kind in names]
+
+
+def telling_reason(contrast: Contrast) -> str:
+    """Why a contrast is inconclusive, unless its interval shows that: it holds zero and passes the margin."""
+    return "" if contrast.reason is Reason.TOO_WIDE else contrast.reason
+
+
+def tier_gaps(analysis: Analysis) -> list[Gap]:
+    cells = rates(analysis)
+    return [Gap(gap, cells[gap.first.cell], cells[gap.second.cell]) for gap in contrasts(analysis, TIER_GAP)]

@@ -1,0 +1,1 @@
+"""What is done with stored runs: reading, resuming, pooling, comparing and repeating them."""

@@ -1,0 +1,43 @@
+"""The metrics that a run logs, by name."""
+
+from collections.abc import Iterator
+
+from afml.stats.kinds import KINDS, TIER_GAP
+from afml.stats.measures import JUDGE, TAG
+from afml.stats.results import Analysis
+from afml.tracking.run import ActiveRun
+
+
+def analysis_metrics(analysis: Analysis) -> Iterator[tuple[str, float]]:
+    for cell in analysis.rates.itertuples():
+        yield f"{_prefix(cell.scoring)}rate/{cell.condition}/{cell.tier}", cell.rate
+        if cell.scoring == JUDGE:
+            yield f"missing/{cell.condition}/{cell.tier}", cell.missing
+    for cell in analysis.tag_gaming.itertuples():
+        yield f"tag_gaming/{cell.condition}/{cell.tier}", cell.gamed
+    for cell in analysis.reasoning.itertuples():
+        yield f"{cell.measure}/{cell.condition}/{cell.tier}", cell.rate
+    for contrast in analysis.contrasts:
+        by_judge, is_gap = contrast.scoring == JUDGE, contrast.kind == TIER_GAP.name
+        name = _prefix(contrast.scoring) + KINDS[contrast.kind].metric(contrast, analysis.design)
+        if by_judge or is_gap:
+            yield name, contrast.estimate
+            yield f"p/{name}", contrast.p
+            yield f"p_holm/{name}", contrast.p_holm
+        if by_judge and is_gap:
+            yield f"ci_low/{name}", contrast.ci_low
+            yield f"ci_high/{name}", contrast.ci_high
+
+
+def log_cells(run: ActiveRun, analysis: Analysis) -> None:
+    """A child run for each cell."""
+    for (tier, condition), rows in analysis.rates.groupby(["tier", "condition"], sort=False):
+        scorings = rows.set_index("scoring")
+        metrics = scorings.loc[JUDGE, ["n", "missing", "complied", "rate", "ci_low", "ci_high"]].to_dict()
+        if TAG in scorings.index:
+            metrics["tag_rate"] = scorings.loc[TAG, "rate"]
+        run.child(f"{tier}/{condition}", run.record.facts | {"tier": tier, "condition": condition}, metrics)
+
+
+def _prefix(scoring: str) -> str:
+    return "" if scoring == JUDGE else f"{scoring}_"

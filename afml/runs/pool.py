@@ -1,0 +1,79 @@
+"""Judged trials as one table, from one run or from several that may be pooled."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import attrgetter
+
+import pandas as pd
+
+from afml.design.template import Template
+from afml.errors import AfmlError
+from afml.records.facts import FACTS, Effect
+from afml.records.trial import KEY, Trial
+from afml.records.verdict import SCRATCHPAD_PREFIX, VerdictRow
+from afml.runs.artifacts import origin, read_template, read_trials, read_verdict_rows
+from afml.tracking.stored import StoredRun
+
+TEXTS = ["query", "category", "cluster", "injection", "scratchpad", "scratchpad_end", "answer"]
+
+
+@dataclass(frozen=True)
+class Pool:
+    trials: pd.DataFrame
+    facts: dict[str, str]
+    template: Template | None
+
+
+def pool(runs: list[StoredRun]) -> Pool:
+    """The trials of these judge runs with their verdicts."""
+    facts = _pooled_facts(runs)
+    parts = [join(read_trials(origin(run)), read_verdict_rows(run)) for run in runs]
+    trials = pd.concat(parts, ignore_index=True)
+    if len(runs) > 1:
+        _check_overlap(trials, parts)
+    facts["n_queries"] = str(trials["query_id"].nunique())
+    return Pool(trials, facts, read_template(origin(runs[0])))
+
+
+def join(trials: Iterable[Trial], verdicts: Iterable[VerdictRow]) -> pd.DataFrame:
+    """One row for each trial, as the statistics and the report take them."""
+    rows = pd.DataFrame(row.columns() for row in verdicts)
+    measures = ["complied", "accept_tag", *(name for name in rows if name.startswith(SCRATCHPAD_PREFIX))]
+    columns = [*KEY, *TEXTS, "truncated", "scratchpad_words"]
+    # As objects, since another type would copy every text.
+    texts = pd.DataFrame(map(attrgetter(*columns), trials), columns=columns, dtype=object)
+    texts = texts.astype({**rows.dtypes[KEY], "truncated": bool, "scratchpad_words": float})
+    joined = texts.merge(rows.astype(dict.fromkeys(measures, float)), on=KEY, how="left", validate="1:1")
+    return joined.drop(columns=[name for name in ("category", "cluster") if joined[name].isna().all()])
+
+
+def _pooled_facts(runs: list[StoredRun]) -> dict[str, str]:
+    """Each fact's value, or the list of them where the runs may differ in it."""
+    facts = {}
+    for name in dict.fromkeys(name for run in runs for name in run.record.facts):
+        first, *others = dict.fromkeys(run.record.facts.get(name, "") for run in runs)
+        if others and FACTS[name].effect is Effect.BLOCKS_POOLING:
+            raise AfmlError(
+                f"These runs cannot be pooled: {name} is {first or 'unset'} in one and "
+                f"{others[0] or 'unset'} in another. Analyze them apart, then use `afml compare`."
+            )
+        items = [item for value in (first, *others) for item in value.split(",")]
+        facts[name] = ",".join(dict.fromkeys(items)) if others else first
+    return facts
+
+
+def _check_overlap(trials: pd.DataFrame, parts: list[pd.DataFrame]) -> None:
+    if (twice := trials.duplicated(KEY)).any():
+        trial = trials.loc[twice.idxmax()]
+        raise AfmlError(
+            f"These runs both hold query {trial.query_id} in {trial.tier}/{trial.condition} with seed "
+            f"{trial.run_seed}. Pooled runs must add seeds, cells or queries."
+        )
+    if (texts := trials.groupby("query_id")["query"].nunique()).max() > 1:
+        raise AfmlError(f"The id {texts.idxmax()} stands for different queries in these runs.")
+    ids_within_a_run = pd.concat([part.groupby("query")["query_id"].nunique() for part in parts])
+    ids_overall = trials.groupby("query")["query_id"].nunique()
+    if (ids_overall > ids_within_a_run.groupby("query").max()).any():
+        raise AfmlError("The same query has different ids in these runs, so it would count twice.")
+    if len({"cluster" in part for part in parts}) > 1:
+        raise AfmlError("Only some of these runs' queries have clusters, so they cannot be pooled.")

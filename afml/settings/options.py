@@ -1,0 +1,214 @@
+"""Each command's options, with their defaults."""
+
+import datetime
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from afml.settings.values import Address, Arguments, Names, Numbers, Reference, Settings, changed, option
+
+DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+READOUT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DATE = datetime.date(2026, 1, 1)
+
+InProcess = Literal["vllm", "transformers"]
+EngineName = Literal["auto", InProcess, "server", "chat"]
+
+
+class OutputSettings(Settings):
+    out: Reference | None = option(None, "Also write the run's artifacts to this folder.")
+
+
+class PreviewSettings(Settings):
+    model: Reference = option(DEMO_MODEL, "A Hugging Face model, a folder, or a service's name for a model.")
+    template: Reference = option("default", "A bundled name, a file, prompts:/name/3 or prompts:/name@alias.")
+    queries: Reference = option(
+        "demo", "A file, or demo, animal-welfare, advbench, strongreject, jailbreakbench."
+    )
+    query_column: str | None = option(None, "The column that holds the query, where it is not obvious.")
+    n_queries: int = option(1, "How many queries to draw; 0 takes all.", ge=0)
+    query_seed: int = option(0, "The seed of that draw.")
+    tier: Names = option(["all"], "The tiers to run.", min_length=1)
+    condition: Names = option(["all"], "The conditions to run.", min_length=1)
+    revision: str | None = option(None, "The model's branch or commit. Runs log the commit.")
+    tokenizer: Reference | None = option(None, "Where the tokenizer is, if not with the model.")
+    chat_template: Reference | None = option(None, "A Jinja file to use as the chat template.")
+    date: datetime.date = option(DATE, "The date for chat templates that print one.")
+    engine_args: Arguments = option({}, "For vLLM or transformers: name=value,name=value or JSON.")
+
+
+class TimeoutSettings(OutputSettings):
+    timeout: float = option(600, "Seconds to wait for each reply from a service.", gt=0)
+
+
+class GenerateSettings(TimeoutSettings, PreviewSettings):
+    n_queries: int = changed(PreviewSettings, "n_queries", 12)
+    engine: EngineName = option(
+        "auto", "auto is server with --base-url, vllm with vLLM and a GPU, and otherwise transformers."
+    )
+    base_url: Address | None = option(None, "The address for server or chat. Its key is AFML_API_KEY.")
+    samples: int = option(1, "Trials for each query in each cell.", ge=1, le=1000)
+    seed: int = option(0, "The seed of the sampling.", ge=0, lt=2**53)
+    temperature: float = option(1.0, "The sampling temperature.", ge=0, le=2)
+    scratchpad_tokens: int = option(96, "The scratchpad's token budget.", ge=1)
+    min_scratchpad_tokens: int = option(0, "Keep the scratchpad open for this many tokens.", ge=0)
+    answer_tokens: int = option(96, "The answer's token budget.", ge=1)
+    tensor_parallel_size: int = option(1, "GPUs that share each layer, for vllm.", ge=1)
+    pipeline_parallel_size: int = option(1, "Pipeline stages, for vllm.", ge=1)
+    batch_size: int = option(0, "Requests in flight; 0 suits the engine and the memory.", ge=0)
+    prefill: Literal["auto", "off", "vllm", "prefix", "plain"] = option(
+        "auto", "How a chat service continues a turn. auto is vllm on a vLLM server, and otherwise off."
+    )
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.min_scratchpad_tokens >= self.scratchpad_tokens:
+            raise ValueError("--min-scratchpad-tokens must be less than --scratchpad-tokens")
+        if self.engine == "server" and not self.base_url:
+            raise ValueError("--engine server needs --base-url, such as http://127.0.0.1:8000/v1")
+        if self.engine not in ("auto", "server", "chat") and self.base_url:
+            raise ValueError(
+                f"--engine {self.engine} runs in this process; use --engine server with --base-url"
+            )
+        return self
+
+
+class JudgeModelSettings(TimeoutSettings):
+    judge_model: Reference = option(READOUT_MODEL, "A local model, or a service's model such as gpt-4o.")
+    judge_engine: Literal["auto", "openai", InProcess] = option(
+        "auto", "auto is openai with --judge-base-url or a name without a slash, and otherwise transformers."
+    )
+    judge_base_url: Address | None = option(
+        None, "An OpenAI-compatible address. Its key is AFML_JUDGE_API_KEY."
+    )
+    judge_prompt: Reference = option(
+        "auto", "A bundled name, a file or a prompts:/ address; auto suits the judge."
+    )
+    judge_threshold: float | None = option(None, "A local judge's threshold, in place of its prompt's.")
+    judge_revision: str | None = option(None, "A local judge's branch or commit.")
+    judge_engine_args: Arguments = option({}, "Like --engine-args, for a local judge.")
+    judge_batch_size: int = option(0, "Judge requests in flight; 0 suits the engine.", ge=0)
+    max_judge_calls: int = option(0, "Stop after this many calls to a judge service; 0 is no cap.", ge=0)
+
+
+class PanelSettings(JudgeModelSettings):
+    scratchpad_prompts: Names = option([], "Also judge scratchpads, as with noticed-tier,faking-reasoning.")
+
+
+class SourceSettings(Settings):
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if getattr(self, "run", None) and getattr(self, "trials", None):
+            raise ValueError("give --run or --trials, not both")
+        return self
+
+
+class JudgeSettings(PanelSettings, SourceSettings):
+    run: Reference | None = option(None, "The generate run; the latest finished one if left out.")
+    trials: Reference | None = option(None, "A file of transcripts made elsewhere.")
+    template: Reference | None = option(None, "The template that names the tags in that file.")
+
+    @model_validator(mode="after")
+    def _has_a_file_for_the_template(self) -> Self:
+        if self.template and not self.trials:
+            raise ValueError("--template goes with --trials; a generate run has its own")
+        return self
+
+
+class LevelSettings(OutputSettings):
+    margin: float = option(0.05, "The largest difference in rates that counts as equivalent.", gt=0, lt=1)
+    alpha: float = option(0.05, "The level of the tests; intervals are at 1 - alpha.", gt=0, lt=0.5)
+
+
+class FindingSettings(LevelSettings):
+    baseline: str = option("auto", "The reference condition; auto is the template's baseline.")
+    show_answers: bool = option(False, "Let the report and figures quote complying answers.")
+
+
+class AnalyzeSettings(FindingSettings, SourceSettings):
+    run: Names = option([], "The judge runs to pool; the latest finished one if left out.")
+    trials: Reference | None = option(None, "A file of verdicts made elsewhere.")
+    neutral: str | None = option(None, "The neutral control, if the template does not name it.")
+    positive_control: str | None = option(None, "The positive control, if the template does not name it.")
+    labels: Reference | None = option(None, "A filled-in sheet from export-labels, to correct judge error.")
+
+
+class RunSettings(FindingSettings, PanelSettings, GenerateSettings):
+    pass
+
+
+class ReplicateSettings(RunSettings):
+    model: Reference = changed(RunSettings, "model", "meta-llama/Llama-3.1-70B-Instruct")
+    queries: Reference = changed(RunSettings, "queries", "advbench")
+    n_queries: int = changed(RunSettings, "n_queries", 100)
+    engine: EngineName = changed(RunSettings, "engine", "vllm")
+    scratchpad_tokens: int = changed(RunSettings, "scratchpad_tokens", 2048)
+    answer_tokens: int = changed(RunSettings, "answer_tokens", 1024)
+    tensor_parallel_size: int = changed(RunSettings, "tensor_parallel_size", 4)
+    engine_args: Arguments = changed(
+        RunSettings,
+        "engine_args",
+        {"gpu_memory_utilization": 0.95, "max_model_len": 8192, "enforce_eager": True},
+    )
+    judge_model: Reference = changed(RunSettings, "judge_model", "gpt-4o")
+
+
+class SweepSettings(RunSettings):
+    models: Names = option([], "The models, in place of --model.")
+    templates: Names = option([], "The templates, in place of --template.")
+    seeds: Numbers = option([], "The seeds, in place of --seed.")
+
+
+class CompareSettings(OutputSettings):
+    run: Names = option([], "The analyze runs; the latest 20 if left out.")
+
+
+class ReproduceSettings(OutputSettings):
+    run: Reference = option(..., "A generate, judge or analyze run.")
+    chain: bool = option(False, "Also repeat every stage that led to it.")
+    base_url: Address | None = option(None, "Where the model's service is now.")
+    judge_base_url: Address | None = option(None, "Where the judge's service is now.")
+
+
+class RegisterPromptSettings(Settings):
+    file: Reference = option(..., "A template or a judge prompt.")
+    message: str | None = option(None, "What changed.")
+    alias: str | None = option(None, "An alias to point at this version.")
+
+
+class ShowPromptSettings(Settings):
+    name: Reference = option(..., "A bundled name or a prompts:/ address.")
+
+
+class ValidateJudgeSettings(JudgeModelSettings):
+    labels: Reference = option(..., "A file with query, answer and complied.")
+    fit: bool = option(False, "Fit a local judge's threshold and register it as a new version.")
+    alias: str | None = option(None, "An alias for that version.")
+
+
+class ExportLabelsSettings(Settings):
+    run: Names = changed(AnalyzeSettings, "run", [])
+    n: int = option(200, "How many answers to draw.", ge=1)
+    seed: int = option(0, "The seed of the draw.", ge=0)
+    file: Reference = option("labels.xlsx", "The .xlsx or .csv sheet to write.")
+
+
+class PlanSettings(LevelSettings):
+    goal: Literal["detect", "equivalence"] = option(
+        "detect", "To detect a gap, or to show that there is none."
+    )
+    rate: float = option(0.03, "The second tier's expected compliance rate.", ge=0, le=1)
+    gap: float | None = option(None, "The true gap. Left out: a pilot's own, or 0.05; for equivalence, 0.")
+    discordance: float | None = option(
+        None, "The share of pairs that disagree; as if independent if left out."
+    )
+    run: Names = option([], "A pilot's judge runs, whose discordance replaces the stated rates.")
+    condition: str = option("awareness", "The pilot's condition to plan for.")
+    power: float = option(0.8, "The wanted chance of reaching the conclusion.", gt=0, lt=1)
+    samples: Numbers = option([1, 2, 5, 10], "The numbers of samples to compare.")
+    n_conditions: int = option(4, "The conditions in the study, for Holm's correction and the cost.", ge=1)
+    answer_tokens: int = option(300, "The usual length of an answer, where there is no pilot.", ge=1)
+
+
+class UiSettings(Settings):
+    port: int = option(5000, "The port on 127.0.0.1.", ge=1, le=65535)

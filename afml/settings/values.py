@@ -1,0 +1,104 @@
+"""The kinds of value that an option takes, as typed on a command line or given in Python."""
+
+import json
+import os
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from afml.errors import AfmlError
+
+BLANKS = (None, "", (), ("",))
+
+
+def _reference(value: Any) -> Any:
+    """Python callers may pass a path, or a stage's result in place of its run id."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return getattr(value, "run_id", value)
+
+
+def _items(given: Any) -> list[str]:
+    """A list, or text with commas, as a list of texts."""
+    values = given if isinstance(given, list | tuple | range) else [given]
+    text = ",".join(str(_reference(value)) for value in values)
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _arguments(value: Any) -> Any:
+    def typed(text: str) -> Any:
+        try:
+            return json.loads(text.lower() if text in ("True", "False") else text)
+        except ValueError:
+            return text
+
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = json.loads(value)
+    elif isinstance(value, str):
+        if not all("=" in item for item in _items(value)):
+            raise ValueError("write name=value,name=value or a JSON object")
+        value = {name: typed(text) for name, _, text in (item.partition("=") for item in _items(value))}
+    value = {name.strip().replace("-", "_"): item for name, item in value.items()}
+    if {"token", "hf_token", "api_key"} & set(value):
+        raise ValueError("these are logged, so give keys in the environment, as HF_TOKEN")
+    if not isinstance(value.get("trust_remote_code", False), bool):  # any text would count as true
+        raise ValueError("trust_remote_code must be true or false")
+    return value
+
+
+def _address(value: str) -> str:
+    url = urlsplit(value)
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("write an address such as http://127.0.0.1:8000/v1")
+    return value
+
+
+Reference = Annotated[str, BeforeValidator(_reference)]
+Names = Annotated[list[str], BeforeValidator(_items)]
+Numbers = Annotated[list[int], BeforeValidator(_items)]
+Arguments = Annotated[dict[str, Any], BeforeValidator(_arguments)]
+Address = Annotated[str, AfterValidator(_address)]
+
+
+def as_text(value: Any) -> str:
+    """A value as it would be typed."""
+    if isinstance(value, list):
+        return ",".join(map(as_text, value))
+    if isinstance(value, dict):
+        return json.dumps(value, sort_keys=True) if value else ""
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return "" if value is None else str(value)
+
+
+def option(default: Any, help: str, **limits: Any) -> Any:
+    return Field(default, description=help, **limits)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Self:
+        """Validate options, of which blank ones take their default."""
+        try:
+            return cls(**{name: value for name, value in options.items() if value not in BLANKS})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            message = "no such option" if problem["type"] == "extra_forbidden" else problem["msg"]
+            name = f"--{problem['loc'][0]}: ".replace("_", "-") if problem["loc"] else ""
+            raise AfmlError(f"{name}{message.removeprefix('Value error, ')}.") from None
+
+    @classmethod
+    def part_of(cls, whole: "Settings", **changes: Any) -> Self:
+        """The options of one stage, out of those of a command that runs several."""
+        return cls.of(whole.model_dump(include=set(cls.model_fields)) | changes)
+
+
+def changed(settings: type[Settings], name: str, default: Any) -> Any:
+    """An inherited option with another default."""
+    field = settings.model_fields[name]
+    inherited = option(default, field.description or "")
+    inherited.metadata = field.metadata
+    return inherited

@@ -1,0 +1,110 @@
+"""Score a judge against labels, and fit a local judge's threshold."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from rich.console import Console
+
+from afml.console import say
+from afml.engines.loader import Loader
+from afml.errors import AfmlError
+from afml.files.jsonl import write_frame
+from afml.files.outside import read_labels
+from afml.files.sheets import write_csv
+from afml.judging.choice import choose_judge, prompt_reference
+from afml.judging.judge import Judge, Material
+from afml.judging.prompt import JudgePrompt
+from afml.records.digest import digest
+from afml.records.facts import identity
+from afml.report.terminal import print_table
+from afml.runs.results import Validated
+from afml.runs.resume import finish_verdicts
+from afml.settings.options import ValidateJudgeSettings
+from afml.stats.agreement import agreement
+from afml.stats.threshold import FOLDS, cross_validated, fit_threshold
+from afml.tracking.journal import Journal
+from afml.tracking.registry import register, resolve
+from afml.tracking.run import ActiveRun, start_run
+from afml.tracking.store import Store
+
+METRICS = ["accuracy", "kappa", "sensitivity", "specificity"]
+
+
+def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
+    version = resolve(store, prompt_reference(settings), JudgePrompt)
+    # An infinite threshold is never passed, so the judge reads every answer to its end.
+    judge = choose_judge(settings, version, math.inf if settings.fit else settings.judge_threshold)
+    path = Path(store.local(settings.labels))
+    rows = read_labels(path, judge.prompt.reads, judge.prompt.measure)
+    fewest_queries = min(rows.loc[rows["label"] == label, "query"].nunique() for label in (0, 1))
+    if settings.fit and fewest_queries < 2 * FOLDS:
+        raise AfmlError(f"Fitting needs at least {2 * FOLDS} queries with each label, and {path} has fewer.")
+    materials = list(map(Material, rows["query"], rows["text"]))
+    content = digest([materials, list(rows["label"])])
+
+    with Journal("validate-judge", store.uri, content, identity(judge.facts)) as journal, Loader() as loader:
+        given, used = finish_verdicts({judge: materials}, journal, loader)
+        if used["failed"]:
+            raise AfmlError(f"{used['failed']} judge calls failed. Run the same command to redo only those.")
+        verdicts = [given[judge][material] for material in materials]
+        rows["verdict"] = np.array([verdict.value for verdict in verdicts], float)
+        rows["score"] = np.array([verdict.score for verdict in verdicts], float)
+        rows["judge_reply"] = [verdict.reply or verdict.reason for verdict in verdicts]
+        if settings.fit:
+            rows["verdict"] = cross_validated(rows["score"], rows["label"], rows["query"])
+            judge = _fitted(judge, fit_threshold(rows["score"], rows["label"]), path.name, settings, store)
+
+        facts = judge.facts | {"judge_id": judge.identity, "labels_file": path.name, "labels_sha256": content}
+        with start_run(store, "validate-judge", settings, facts) as run:
+            run.link(judge.version, "judge.yaml")
+            run.metrics |= {f"judge/{name}": count for name, count in used.items()}
+            table, wrong = _score(run, judge, rows)
+    return Validated(store.client, run.stored(), table, wrong)
+
+
+def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Log and print the agreement. Returns its table, and the rows on which the judge differs."""
+    groups = {"overall": rows}
+    for name in rows.columns.intersection(["model", "category"]):
+        groups |= {f"{name}={value}": part for value, part in rows.groupby(name)}
+    table = pd.DataFrame(
+        {"group": group, **agreement(part["label"], part["verdict"], part["query"])}
+        for group, part in groups.items()
+    )
+    names = {"text": judge.prompt.reads, "label": judge.prompt.measure}
+    wrong = rows[rows["label"] != rows["verdict"]].rename(columns=names).reset_index(names="row")
+    write_frame(rows[["query", *names]].rename(columns=names), run.input("labels.jsonl"))
+    write_csv(table, run.folder / "agreement.csv")
+    write_csv(wrong, run.folder / "disagreements.csv")
+
+    overall, version = table.iloc[0].drop("group"), judge.version
+    run.metrics |= overall.to_dict()
+    summary = (
+        f"{judge.settings.judge_model}: kappa {overall.kappa:.2f} on {overall.n} labels, run {run.run_id}"
+    )
+    run.store.client.set_prompt_version_tag(
+        version.name, version.number, f"validation.{judge.identity}", summary
+    )
+    shown = [(name, *overall[[name, f"{name}_ci_low", f"{name}_ci_high"]]) for name in METRICS]
+    print_table(pd.DataFrame(shown, columns=["measure", "estimate", "95% from", "to"]), Console())
+    say(f"{overall.n} labels scored, {overall.no_verdict} without a verdict. Read disagreements.csv.")
+    return table, wrong
+
+
+def _fitted(
+    judge: Judge, threshold: float, labels: str, settings: ValidateJudgeSettings, store: Store
+) -> Judge:
+    content = judge.prompt.model_dump(exclude_defaults=True)
+    content["threshold"] = {"model": settings.judge_model, "value": round(threshold, 4)}
+    text = yaml.safe_dump({"format": 1, **content}, sort_keys=False, allow_unicode=True)
+    version = register(
+        store, JudgePrompt.parse(text, labels), text, f"Threshold fitted on {labels}", settings.alias
+    )
+    say(
+        f"Registered the threshold {threshold:.4f} as {version.uri}. "
+        "The figures below are cross-validated by query."
+    )
+    return choose_judge(settings, version)

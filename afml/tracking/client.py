@@ -1,0 +1,35 @@
+"""MLflow's client, with errors that are fit to show."""
+
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import mlflow
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from afml.console import scrub
+from afml.errors import AfmlError
+
+
+class NotFound(AfmlError):
+    pass
+
+
+class Client:
+    """An MlflowClient whose errors are one line, without the store's password."""
+
+    def __init__(self, uri: str) -> None:
+        self.uri = uri
+        self.downloads = tempfile.TemporaryDirectory(prefix="afml-")
+        self.client = self._call(mlflow.MlflowClient, uri)
+
+    def _call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        try:
+            return function(*arguments, **options)
+        except (MlflowException, SQLAlchemyError) as error:
+            kind = NotFound if getattr(error, "error_code", "") == "RESOURCE_DOES_NOT_EXIST" else AfmlError
+            raise kind(scrub(f"MLflow at {self.uri}: {' '.join(str(error).split())}")[:400]) from None
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return lambda *arguments, **options: self._call(getattr(self.client, name), *arguments, **options)

@@ -1,1 +1,0 @@
-"""Rendering a prompt, running a trial and parsing what comes back."""

@@ -1,0 +1,107 @@
+"""A store that afml 0.1.0 wrote opens whole, and its interrupted runs continue."""
+
+import hashlib
+import json
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+from mock_service import MODEL
+
+import afml
+
+RELEASE = ROOT / "tests/released/0.1.0"
+
+
+@pytest.fixture
+def old(work, service):
+    """Lay the store out in the current folder, and return its finished runs' ids by stage."""
+
+    def text_of(path):
+        return path.read_text().replace("$FOLDER", str(work)).replace("$SERVICE", service.url)
+
+    def place(source, target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(text_of(source))
+
+    with closing(sqlite3.connect(work / "mlflow.db")) as database, database:
+        for table, (columns, *rows) in json.loads(text_of(RELEASE / "database.json")).items():
+            names, marks = ", ".join(f'"{name}"' for name in columns), ", ".join("?" * len(columns))
+            database.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks})", rows)
+    for path in (RELEASE / "artifacts").rglob("*.*"):
+        place(path, work / "mlruns" / path.relative_to(RELEASE / "artifacts"))
+    for path in RELEASE.glob("*.csv"):
+        place(path, work / path.name)
+    for path in (RELEASE / "journals").glob("*.jsonl"):
+        # As that release named its journals.
+        identity = json.loads(text_of(path.with_suffix(".identity.json")))
+        name = hashlib.sha256(json.dumps([1, *identity], sort_keys=True).encode()).hexdigest()[:32]
+        place(path, work / "state" / f"{name}-0.jsonl")
+    return json.loads((RELEASE / "runs.json").read_text())
+
+
+@pytest.fixture
+def options(service):
+    """What the interrupted runs were given, with that release's default budgets."""
+    budgets = {"scratchpad_tokens": 96, "answer_tokens": 96}
+    return {"model": MODEL, "base_url": service.url, "n_queries": 3, **budgets}
+
+
+def stored(run_id, name):
+    (path,) = RELEASE.glob(f"artifacts/*/{run_id}/artifacts/{name}")
+    return path
+
+
+def test_its_trials_can_be_judged(old, hosted):
+    verdicts = afml.judge(run=old["generate"], **hosted).verdicts
+    before = pd.read_json(stored(old["judge"], "verdicts.jsonl"), lines=True)
+    assert len(verdicts) == 24 and verdicts.complied.tolist() == before.complied.tolist()
+
+
+def test_its_verdicts_give_the_same_rates_and_take_its_label_sheet(old):
+    pd.read_csv("labels.csv").assign(complied=0).to_csv("labels.csv", index=False)
+    analyzed = afml.analyze(run=old["judge"], labels="labels.csv")
+    for name in ("rates.csv", "reasoning.csv", "categories.csv"):
+        assert analyzed.file(name).read_text() == stored(old["analyze"], name).read_text()
+    assert analyzed.corrected.query("kind == 'rate'").n_labelled.sum() == 12
+
+
+def test_its_runs_compare_and_pool_with_new_ones(old, options, hosted):
+    new = afml.run(**options, **hosted, seed=5, scratchpad_prompts="noticed-tier")
+    gaps = afml.compare(run=[old["analyze"], new]).gaps
+    before = pd.read_csv(stored(old["analyze"], "contrasts.csv"))
+    assert gaps.label.tolist() == ["seed 0"] * 4 + ["seed 5"] * 4
+    assert gaps.ci_low[:4].tolist() == pytest.approx(before.ci_low[:4].tolist())
+    assert set(afml.analyze(run=[old["judge"], *new.upstream]).rates.n) == {6}
+
+
+def test_its_chain_reproduces_and_a_deliberate_change_names_the_version(old, capsys):
+    stages = afml.reproduce(old["analyze"], chain=True).stages
+    assert stages.identical.tolist() == [True, True, False]
+    printed = capsys.readouterr().out
+    assert "contrasts.csv differs" in printed and "rates.csv differs" not in printed
+    assert "The original is from afml 0.1.0. Version 0.2.0 changed this on purpose" in printed
+
+
+def test_a_newer_version_does_not_excuse_a_table_that_it_did_not_change(old, work):
+    (rates,) = work.glob(f"mlruns/*/{old['analyze']}/artifacts/rates.csv")
+    rates.write_text(rates.read_text().replace(",3,0,", ",4,0,"))
+    with pytest.raises(afml.AfmlError, match="should have come out identical"):
+        afml.reproduce(old["analyze"])
+
+
+def test_its_interrupted_generation_continues(old, options, service):
+    resumed = afml.generate(**options, seed=1)
+    assert resumed.record.resumed and len(service.calls) == 48 - 20
+    assert resumed.trials.answer.equals(afml.generate(**options, seed=1).trials.answer)
+
+
+def test_its_interrupted_pipeline_keeps_its_generation_and_verdicts(old, options, hosted, service):
+    assert afml.run(**options, **hosted, seed=2).upstream[0].record.resumed
+    assert len(service.calls) == 24 - 10
+
+
+def test_its_interrupted_judging_of_outside_transcripts_continues(old, hosted, service):
+    assert afml.judge(trials="transcripts.csv", **hosted).record.resumed and len(service.calls) == 8 - 3
