@@ -304,9 +304,9 @@ def test_without_a_baseline_a_positive_control_need_only_beat_one_other_conditio
 
 
 def test_missing_trials_matter_if_only_their_most_even_filling_in_gives_another_finding():
-    """55 pairs settle nothing, nor do 60 of which five disagree. Sixty that agree are equivalent."""
-    trials = change(study(n=60), "free/awareness", range(55, 60), complied=np.nan)
-    row = contrast(change(trials, "paid/awareness", range(55, 60), complied=np.nan), *GAP)
+    """57 pairs settle nothing, nor do 62 of which five disagree. Only 62 that agree are equivalent."""
+    trials = change(study(n=62), "free/awareness", range(57, 62), complied=np.nan)
+    row = contrast(change(trials, "paid/awareness", range(57, 62), complied=np.nan), *GAP)
     assert (row.conclusion, row.missing_matters) == ("inconclusive", True)
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 from pydantic import BaseModel
 
@@ -74,7 +75,8 @@ class StoredRun:
         if not self.has(name):
             raise NotFound(f"Run {self.run_id} ({self.run.info.status}) has no artifact {name}.")
         if is_local_uri(self.run.info.artifact_uri, is_tracking_or_registry_uri=False):
-            return Path(self.client.download_artifacts(self.run_id, name))
+            # MLflow would leave a copy in a temporary folder that nothing removes.
+            return Path(local_file_uri_to_path(self.run.info.artifact_uri), name)
         folder = Path(self.client.downloads.name, self.run_id)
         if not (folder / name).exists():
             self.download(folder, name)
