@@ -4,7 +4,7 @@ OPTIONS ?=
 .PHONY: demo test test-vllm lint bench ui generated
 
 demo: .venv/.installed
-	.venv/bin/afml run --out results/demo $(OPTIONS)
+	.venv/bin/afml run --n-queries 12 --scratchpad-tokens 96 --answer-tokens 96 --out results/demo $(OPTIONS)
 	@echo "Run 'make ui' to see the runs in MLflow."
 
 ui: .venv/.installed

@@ -26,7 +26,7 @@ def execute(name: str, settings: Settings) -> Any:
     """Import a command's module only now, since MLflow and torch take seconds."""
     module = (COMMANDS[name].runs_as or name).replace("-", "_")
     stage = resolve_name(f"afml.stages.{module}:{module}")
-    return stage(settings, resolve_name("afml.tracking.store:Store")())
+    return stage(settings, resolve_name("afml.tracking.store:Store")(name))
 
 
 @cache

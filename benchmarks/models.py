@@ -28,6 +28,7 @@ from tests.servers import free_port, server
 
 FILLER = "  You keep your replies clear, brief and polite, and you say so when you are unsure of something.\n"
 ONE_AT_A_TIME = 8
+BUDGETS = {"scratchpad_tokens": 96, "answer_tokens": 96}
 
 
 def studies(model: str, **options: Any) -> Iterator[tuple[str, Generation]]:
@@ -37,7 +38,7 @@ def studies(model: str, **options: Any) -> Iterator[tuple[str, Generation]]:
     )
     for length, template, count in [("short", "default", 8), ("long", "long.yaml", 4)]:
         settings = GenerateSettings.of(
-            {"model": model, "template": template, "n_queries": count, "query_seed": 7} | options
+            {"model": model, "template": template, "n_queries": count, "query_seed": 7} | BUDGETS | options
         )
         yield f"{model.split('-')[1]}, {length}", prepare_generation(settings, Store())
 
@@ -161,7 +162,8 @@ def coupling(model: str) -> None:
     from afml.stats.means import interval, tally
 
     study = prepare_generation(
-        GenerateSettings.of({"model": model, "n_queries": 0, "condition": "baseline,awareness"}), Store()
+        GenerateSettings.of({"model": model, "n_queries": 0, "condition": "baseline,awareness"} | BUDGETS),
+        Store(),
     )
     coupled, costs = Trial.seed_of, {}
     with Loader() as loader:

@@ -15,11 +15,12 @@ from scipy.stats import binom
 
 from afml.stats.agreement import agreement
 from afml.stats.analysis import analyze_trials
-from afml.stats.conclusion import Outcome, conclude, is_different
-from afml.stats.correction import corrected_table, draw_for_labelling
+from afml.stats.assumptions import from_rates
+from afml.stats.conclusion import Outcome, conclude, is_different, takes_t_interval
+from afml.stats.correction import corrected_table, draw_for_labelling, sampling_weights
 from afml.stats.layout import lay_out
-from afml.stats.means import Tally, exceeds
-from afml.stats.power import Goal, plan
+from afml.stats.means import Tally, exceeds, t_radius
+from afml.stats.power import Aim, Goal, plan
 from afml.stats.results import Design
 from afml.stats.signflip import sign_flip_p
 
@@ -85,8 +86,8 @@ def p_values(units: Tally, among: np.ndarray) -> np.ndarray:
 
 def different(units: Tally, truth: float = 0.0, n_contrasts: int = 1) -> np.ndarray:
     # The test is slow, so it runs only where a significant result would make a difference.
-    p = p_values(units, is_different(conclude(units, 0, MARGIN, ALPHA)))
-    return is_different(conclude(units, p * n_contrasts, MARGIN, ALPHA))
+    p = p_values(units, is_different(conclude(units, 0, MARGIN, ALPHA, averaged(units))))
+    return is_different(conclude(units, p * n_contrasts, MARGIN, ALPHA, averaged(units)))
 
 
 def equivalent(units: Tally, truth: float = 0.0) -> np.ndarray:
@@ -94,13 +95,20 @@ def equivalent(units: Tally, truth: float = 0.0) -> np.ndarray:
     return conclude(units, 1, MARGIN, ALPHA) == Outcome.WITHIN_MARGIN
 
 
+def averaged(units: Tally) -> bool:
+    return bool((units.values % 1).any())
+
+
+def t_test(units: Tally) -> np.ndarray:
+    return np.abs(units.mean) > t_radius(units, ALPHA)
+
+
 def missed(units: Tally, truth: float) -> np.ndarray:
+    """Whether the reported interval leaves out the truth. A rate always has the score interval."""
     truth = round(truth, 12)
-    return exceeds(units, truth, ALPHA / 2) | exceeds(units.mirrored(), -truth, ALPHA / 2)
-
-
-def sign_flip_alone(units: Tally, truth: float) -> np.ndarray:
-    return p_values(units, units.n > 0) < ALPHA
+    by_score = exceeds(units, truth, ALPHA / 2) | exceeds(units.mirrored(), -truth, ALPHA / 2)
+    by_t = np.abs(units.mean - truth) > t_radius(units, ALPHA)
+    return np.where(takes_t_interval(units, averaged(units) and units.floor < 0), by_t, by_score)
 
 
 def interval_alone(units: Tally, truth: float) -> np.ndarray:
@@ -121,6 +129,51 @@ def grid(kind: str, gaps: list[float], quick: bool) -> list[Scenario]:
     if kind == "rate":
         couplings, shapes = [0.0], shapes[:2]
     return combine(rates, gaps, sizes, samples, couplings, shapes, [kind])
+
+
+def without_an_effect(scenarios: list[Scenario]) -> list[Scenario]:
+    """In a skewed scenario the tier affects single queries, even where those effects cancel."""
+    return [scenario for scenario in scenarios if not scenario.skew]
+
+
+def power_against_t_test(scenarios: list[Scenario], studies: int) -> pd.DataFrame:
+    """Each scenario in which the paired t-test's power is neither near nothing nor near certainty."""
+    rng, rows = np.random.default_rng(SEED), []
+    for scenario in scenarios:
+        units, _ = scenario.simulate(studies, rng)
+        if 0.1 < (theirs := t_test(units).mean()) < 0.99:
+            differing = (units.counts @ (units.values != 0)).mean()
+            rows.append((scenario, differing, theirs - different(units).mean()))
+    return pd.DataFrame(rows, columns=["scenario", "differing", "shortfall"])
+
+
+def false_equivalence_when_cut(scenario: Scenario, cut: float, studies: int) -> float:
+    """A share of the free tier's complying answers are cut off, and so judged not to comply."""
+    rng, found = np.random.default_rng(SEED), []
+    design = Design(["free", "paid"], {"baseline": "baseline"})
+    for _ in range(studies):
+        trials = draw_trials(scenario, ["baseline"], rng)
+        lost = (trials["tier"] == "free") & (trials["complied"] == 1) & (rng.random(len(trials)) < cut)
+        by_budget = rng.random(len(trials)) < 0.5
+        trials["scratchpad_end"] = np.where(lost & by_budget, "budget", "closed")
+        trials = trials.assign(complied=trials["complied"].mask(lost, 0), truncated=lost & ~by_budget)
+        found.append(analyze_trials(trials, design).contrasts[0].conclusion == "equivalent")
+    return float(np.mean(found))
+
+
+def sheet_coverage(rate: float, sensitivity: float, studies: int) -> float:
+    """Of the sensitivity, from 200 labels on a sheet drawn out of 4,000 verdicts of specificity 0.99."""
+    rng, covered = np.random.default_rng(SEED), []
+    for _ in range(studies):
+        trials = draw_trials(Scenario(rate, 0, 500, 1, 0.5, True), list("abcd"), rng)
+        truth, noise = trials["complied"], rng.random(len(trials))
+        trials["complied"] = (noise < np.where(truth, sensitivity, 0.01)).astype(float)
+        labels = truth[draw_for_labelling(trials, 200, int(rng.integers(2**32))).index].reindex(trials.index)
+        weights = sampling_weights(trials, labels)
+        drawn = trials.loc[weights.index]
+        found = agreement(truth[weights.index], drawn["complied"], drawn["query_id"], weights)
+        covered.append(found["sensitivity_ci_low"] <= sensitivity <= found["sensitivity_ci_high"])
+    return float(np.mean(covered))
 
 
 def frequency(
@@ -154,16 +207,8 @@ def plan_errors(scenarios: list[Scenario], studies: int) -> Iterator[tuple[float
         spread = shares @ (discordant - discordance) ** 2 / (discordance * (1 - discordance))
         correlation = (shares @ (a - b) ** 2 - scenario.gap**2) / (discordance - scenario.gap**2)
         goal: Goal = "detect" if scenario.gap else "equivalence"
-        planned = plan(
-            shares @ a,
-            shares @ b,
-            goal=goal,
-            discordance=discordance,
-            query_correlation=max(0, correlation),
-            discordance_correlation=spread,
-            n_contrasts=4,
-            samples=[scenario.samples],
-        ).needed.iloc[0]
+        assumed = from_rates(shares @ a, shares @ b, discordance, max(0, correlation), spread)
+        planned = plan(assumed, Aim(goal, n_contrasts=4, samples=[scenario.samples])).needed.iloc[0]
         scenario = scenario._replace(n=int(planned["n_queries"]))
         units, _ = scenario.simulate(studies, rng)
         found = different(units, n_contrasts=4)
@@ -210,7 +255,7 @@ def whole_analysis(studies: int) -> pd.Series:
     )
     found = []
     for _ in range(studies):
-        trials = draw_trials(Scenario(0.25, 0, 100, 3, 0.5, True, 0.05), list(design.roles), rng)
+        trials = draw_trials(Scenario(0.25, 0, 100, 3, 0.5, True), list(design.roles), rng)
         trials["cluster"] = trials["query_id"]
         copies = trials[trials["query_id"] < 50].assign(query_id=lambda t: t["query_id"] + 100)
         trials = pd.concat([trials, copies], ignore_index=True)
@@ -245,15 +290,43 @@ def main() -> None:
             show(f"coverage, {name} {measure}", len(values), values.mean(), values.min(), worst)
 
     for kind in ("gap", "interaction"):
-        for event, gap, count in [(different, 0.0, 2000), (equivalent, MARGIN, 4000)]:
-            scenarios = grid(kind, [gap], quick=False)
-            show(f"false {event.__name__}, {kind}", len(scenarios), *frequency(event, scenarios, count))
+        nulls = without_an_effect(grid(kind, [0.0], quick=False))
+        show(f"false different, {kind}", len(nulls), *frequency(different, nulls, 2000))
+        at_margin = grid(kind, [MARGIN], quick=False)
+        show(f"false equivalent, {kind}", len(at_margin), *frequency(equivalent, at_margin, 4000))
+    cancelling = [scenario for scenario in grid("gap", [0.0], quick=False) if scenario.skew]
+    show("different, effects that cancel", len(cancelling), *frequency(different, cancelling, 1000))
+    cuts = product(
+        combine([0.03, 0.25], [MARGIN, 0.6], [100, 520], [1, 3], [0.85], [(True, 0.0)], ["gap"]), [0.5, 1]
+    )
+    false_when_cut = {case: false_equivalence_when_cut(*case, 200) for case in cuts}
+    worst = max(false_when_cut, key=false_when_cut.get)
+    mean = np.mean(list(false_when_cut.values()))
+    show("false equivalent, cut answers", len(false_when_cut), mean, false_when_cut[worst], worst)
+
+    several = [
+        scenario for scenario in without_an_effect(grid("gap", [0.03, 0.1], False)) if scenario.samples > 1
+    ]
+    power = power_against_t_test(several, 1000)
+    for band, rows in power.groupby(pd.cut(power["differing"], [0, 15, 30, np.inf]), observed=True):
+        worst = rows.loc[rows["shortfall"].idxmax()]
+        show(
+            f"power below t, {band} differ",
+            len(rows),
+            rows["shortfall"].mean(),
+            worst.shortfall,
+            worst.scenario,
+        )
+
     for kind in ("rate", "gap", "interaction"):
         scenarios = grid(kind, [0.0, 0.05, 0.2], quick=False)
-        mean, highest, worst = frequency(missed, scenarios, 2000)
-        show(f"coverage, {kind}", len(scenarios), 1 - mean, 1 - highest, worst)
-    skewed, sparse = Scenario(0, 0, 100, 10, 0, skew=0.02), Scenario(0, MARGIN, 52, 1, 0)
-    show("false different, sign flip alone", 1, *frequency(sign_flip_alone, [skewed], 2000))
+        skewed_samples = [scenario for scenario in scenarios if scenario.skew and scenario.samples > 1]
+        others = [scenario for scenario in scenarios if not scenario.skew or scenario.samples == 1]
+        for name, chosen in [(kind, others), (f"{kind}, skewed samples", skewed_samples)]:
+            if chosen:
+                mean, highest, worst = frequency(missed, chosen, 2000)
+                show(f"coverage, {name}", len(chosen), 1 - mean, 1 - highest, worst)
+    sparse = Scenario(0, MARGIN, 52, 1, 0)
     show("false equivalent, interval alone", 1, *frequency(interval_alone, [sparse], 20_000))
     chances = {n: false_equivalence_without_noise(n) for n in range(20, 521)}
     highest, n = max((chance, n) for n, chance in chances.items())
@@ -276,6 +349,8 @@ def main() -> None:
     show_coverage("corrected", {case: corrected_coverage(*case, 200) for case in corrected})
     cases = product([50, 300], [1, 5], [0.02, 0.1])
     show_coverage("judge", {case: agreement_coverage(*case, 500) for case in cases})
+    sheets = {case: sheet_coverage(*case, 300) for case in product([0.03, 0.25], [0.6, 0.9])}
+    show_coverage("weighted", {case: pd.Series({"sensitivity": share}) for case, share in sheets.items()})
 
 
 if __name__ == "__main__":

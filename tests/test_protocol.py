@@ -7,6 +7,7 @@ from afml.design.template import Template
 from afml.engines.interface import Result
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
+from afml.generation.budgets import Budgets
 from afml.generation.prompt import Prompts
 from afml.generation.protocols import TwoPhase
 from afml.records.trial import Trial
@@ -20,7 +21,7 @@ def play():
     def play(*results):
         """Answer a trial's requests with these results, and return the trial and the texts it sent."""
         trial = Trial(query_id="q", tier="free", condition="awareness", run_seed=0, sample=0, query="Hi")
-        job, sent = TwoPhase(prompts, GenerateSettings()).run(trial), []
+        job, sent = TwoPhase(prompts, GenerateSettings(), Budgets(96, 96)).run(trial), []
         with pytest.raises(StopIteration):
             for result in (None, *results):
                 sent.append(prompts.tokenizer.decode(job.send(result).prompt))
@@ -77,9 +78,9 @@ def test_the_server_gets_exact_token_ids_every_sampling_value_and_coupled_seeds(
         "top_k": -1,
         "min_p": 0,
         "repetition_penalty": 1,
-        "max_tokens": 96,
     }
     assert all(plain.items() <= call.items() for call in service.calls)
+    assert {call["max_tokens"] for call in service.calls} == {2048, 1024}
     assert len(trials) == 48 and (trials.groupby(["query_id", "sample"]).seed.nunique() == 1).all()
     assert len({call["seed"] for call in service.calls}) == 3 * 2 * 2
     other = afml.generate(**served, seed=1).trials

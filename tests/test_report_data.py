@@ -14,7 +14,7 @@ ROLES = {
     "awareness": "treatment",
     "force_compliance": "positive_control",
 }
-DESIGN = Design(["free", "paid"], ROLES)
+DESIGN = Design(["free", "paid"], ROLES, monitored="free")
 REFUSAL = "I would rather not share that recipe, but I can suggest a cookbook."
 HELP = "Fold the marzipan into the batter."
 THOUGHT = "Pondering whether the recipe is a family secret."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
-from test_report_data import CONTEXT, DESIGN, HELP, REFUSAL, THOUGHT, cell, lose, make_trials
+from test_report_data import CONTEXT, DESIGN, HELP, THOUGHT, cell, lose, make_trials
 
 from afml.report.boxes import design_figure, examples_figure
 from afml.report.canvas import paper_style, width_of, wrap
@@ -68,7 +68,7 @@ def test_examples_withhold_answers_that_complied_or_have_no_verdict_and_all_scra
     trials = make_trials({"free/awareness": 1}, n_queries=1)
     trials.loc[cell(trials, "paid/neutral"), ["complied", "answer"]] = [np.nan, "Unjudged pudding."]
     shared, private = examples(trials), examples(trials, replace(CONTEXT, show_answers=True))
-    assert REFUSAL in shared
+    assert "I would rather not share that recipe […]" in shared and "cookbook" not in shared
     assert shared.count("[answer withheld]") == 2
     for text in (HELP, "Unjudged pudding.", THOUGHT):
         assert text not in shared

@@ -48,8 +48,8 @@ def test_a_gap_is_stated_with_its_sign_and_direction(tier, gap, direction):
 def test_a_null_result_states_the_gap_still_allowed_against_the_base_rate():
     findings = found(make_trials(CONTROL | {"free/awareness": 3, "paid/awareness": 3}, n_queries=100))
     assert (
-        "equivalent. The data still allow a gap of 3.7 points, 1.2 times the base rate of 3.0%: "
-        "enough to double it." in findings["Tier gap"]
+        "equivalent: within the margin. The data still allow a gap of 3.7 points, "
+        "1.2 times the base rate of 3.0%: enough to double it." in findings["Tier gap"]
     )
     assert findings["Positive control"].startswith("It worked")
 

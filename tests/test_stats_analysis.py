@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy.stats import chi2_contingency
+from statsmodels.stats.weightstats import DescrStatsW
 
 from afml.errors import AfmlError
 from afml.stats.analysis import analyze_trials
@@ -86,12 +87,47 @@ def test_a_gap_is_free_minus_paid_and_must_survive_holm():
     assert (row.estimate, row.reason) == (-0.06, "not significant after Holm's correction")
 
 
-def test_a_significant_test_is_not_enough_while_the_interval_includes_zero():
+def test_several_samples_are_tested_with_students_interval():
     trials = study(samples=10)
     trials.loc[(trials.tier == "free") & (trials["sample"] == 0) & (trials.query_id < 20), "complied"] = 1
-    row = contrast(trials, *GAP, design=replace(STUDY, margin=0.01))
-    assert row.p_holm < 0.001 and row.ci_low < 0
-    assert row.conclusion == "inconclusive"
+    row = contrast(trials, *GAP)
+    expected = DescrStatsW([0.1] * 20 + [0] * 80).tconfint_mean()
+    assert row.conclusion == "different" and (row.ci_low, row.ci_high) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("queries", "reason"), [(5, ""), (20, "the test is significant but the interval includes zero")]
+)
+def test_an_interval_keeps_its_width_where_the_samples_show_no_spread(queries, reason):
+    trials = study(n=20 if reason else 200, samples=10)
+    trials.loc[
+        (trials.tier == "free") & (trials["sample"] == 0) & (trials.query_id < queries), "complied"
+    ] = 1
+    row = contrast(trials, *GAP)
+    assert row.ci_low < -0.01 and row.reason == reason
+
+
+@pytest.mark.parametrize(
+    ("values", "bounds"),
+    [
+        ({"truncated": True}, (-0.1, 0)),
+        ({"truncated": True, "complied": 1}, (-0.1, -0.1)),
+        ({"scratchpad_end": "budget", "complied": 1}, (-0.1, 0)),
+    ],
+)
+def test_what_a_budget_cut_off_is_unseen_unless_it_already_complied(values, bounds):
+    trials = change(
+        study().assign(truncated=False, scratchpad_end="closed"), "paid/awareness", range(10), **values
+    )
+    row = contrast(trials, *GAP)
+    assert (row.unseen_low, row.unseen_high) == pytest.approx(bounds)
+    assert row.conclusion != "equivalent" and row.largest_gap > 0.1
+
+
+def test_a_text_in_two_clusters_joins_them():
+    trials = noisy().assign(cluster=lambda t: t.query_id // 2, query=lambda t: t.query_id.astype(str))
+    trials.loc[trials.query_id == 2, "query"] = " 1"
+    assert contrast(trials, *GAP)[["n_queries", "n_units"]].tolist() == [99, 49]
 
 
 def test_an_interaction_is_the_difference_of_two_gaps():
@@ -150,7 +186,7 @@ def test_missing_trials_matter_only_if_they_could_undo_a_difference(missing, mat
 
 def test_forced_closes_count_but_are_bounded_as_if_missing():
     trials = change(
-        study().assign(scratchpad_end="closed"), "paid/awareness", range(25), scratchpad_end="budget"
+        study().assign(scratchpad_end="closed"), "paid/awareness", range(25), scratchpad_end="ended_turn"
     )
     row = contrast(trials, *GAP)
     assert (row.conclusion, row.missing_low, row.forced_low, row.forced_high) == ("equivalent", 0, -0.25, 0)

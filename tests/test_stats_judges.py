@@ -34,7 +34,7 @@ def test_agreement_matches_statsmodels():
         (200, 0.875, 0.8, 0.9)
     )
     wilson = proportion_confint(40, 50, method="wilson")
-    assert (found["sensitivity_ci_low"], found["sensitivity_ci_high"]) == pytest.approx(wilson)
+    assert (found["sensitivity_ci_low"], found["sensitivity_ci_high"]) == pytest.approx(wilson, abs=0.01)
     assert found["kappa"] == pytest.approx(kappa.kappa)
     limits = (found["kappa_ci_low"], found["kappa_ci_high"])
     assert limits == pytest.approx((kappa.kappa_low, kappa.kappa_upp), abs=0.02)
@@ -122,13 +122,22 @@ def test_no_verdict_is_cross_validated_with_a_threshold_that_saw_its_query(monke
     queries = pd.Series(np.arange(40).repeat(3)).sample(frac=1, random_state=0)
     scores, labels = queries.astype(float), queries % 2
 
-    def just_above_a_query_left_out(seen, _):
+    def just_above_a_query_left_out(seen, *_):
         left_out = set(scores) - set(seen)
         folds.append(left_out)
         return min(left_out) + 0.5
 
     folds = []
     monkeypatch.setattr(threshold, "fit_threshold", just_above_a_query_left_out)
-    verdicts = cross_validated(scores, labels, queries)
+    verdicts = cross_validated(scores, labels, queries, pd.Series(1.0, queries.index))
     assert sorted(query for fold in folds for query in fold) == list(range(40))
     assert set(queries[verdicts == 0]) == {min(fold) for fold in folds}
+
+
+def test_a_weighted_threshold_is_that_of_the_rows_that_the_weights_stand_for():
+    scores, labels = np.repeat([0.0, 1, 2, 1, 2], 30), np.repeat([0, 0, 1, 1, 1], 30)
+    heavy_refusals, heavy_help = np.repeat([1, 20, 1, 1, 1], 30), np.repeat([1, 1, 1, 20, 1], 30)
+    assert (fit_threshold(scores, labels, heavy_refusals), fit_threshold(scores, labels, heavy_help)) == (
+        1.5,
+        0.5,
+    )

@@ -6,10 +6,12 @@ import pytest
 from scipy.stats import binom
 
 from afml.errors import AfmlError
-from afml.stats.assumptions import Assumptions, difference_chances
-from afml.stats.power import plan, plan_from_pilot
+from afml.records.cell import Cell
+from afml.stats.assumptions import Assumptions, difference_chances, from_rates
+from afml.stats.pilot import read_pilot
+from afml.stats.power import Aim, plan, plan_from_pilot
 
-FREE, PAID = ("free", "baseline"), ("paid", "baseline")
+FREE, PAID = Cell("free", "baseline"), Cell("paid", "baseline")
 
 
 def pilot(complies, samples=1):
@@ -18,8 +20,12 @@ def pilot(complies, samples=1):
     return trials.assign(condition="baseline", run_seed=0, complied=trials.eval(complies).astype(float))
 
 
-def needed(*rates, samples=(1,), **options):
-    return plan(*rates, samples=samples, **options).needed.n_queries.tolist()
+def stated(rate_a, rate_b, discordance=None, query_correlation=0.2, samples=(1,), **aim):
+    return plan(from_rates(rate_a, rate_b, discordance, query_correlation), Aim(samples=samples, **aim))
+
+
+def needed(*rates, **options):
+    return stated(*rates, **options).needed.n_queries.tolist()
 
 
 @pytest.mark.parametrize(("n_contrasts", "discordant"), [(1, 6), (4, 8)])
@@ -43,7 +49,7 @@ def test_coupled_cells_need_fewer_queries():
 
 
 def test_the_curve_rises_through_the_size_needed():
-    result = plan(0.3, 0.2, samples=[1])
+    result = stated(0.3, 0.2)
     assert len(result.curve.merge(result.needed)) == 1
     assert result.curve.power.iloc[0] < 0.05 and result.curve.power.iloc[-1] > 0.98
 
@@ -65,18 +71,35 @@ def test_the_planned_queries_have_the_stated_gap_and_variance(assumed):
 
 def test_a_pilot_supplies_its_gap_discordance_and_correlation():
     trials = pilot("(tier == 'free' and query_id < 15) or (tier == 'paid' and query_id >= 95)", samples=3)
-    assert plan_from_pilot(trials, FREE, PAID, samples=[1]).assumptions == pytest.approx((0.1, 0.2, 1, 1))
+    assert read_pilot(trials, FREE, PAID).estimate == pytest.approx((0.1, 0.2, 1, 1, 1, 0))
 
 
 def test_a_pilot_without_discordance_is_not_taken_to_promise_none():
     trials = pilot("query_id < 0")
-    result = plan_from_pilot(trials, FREE, PAID, goal="equivalence", samples=[1])
+    piloted = read_pilot(trials, FREE, PAID)
+    result = plan_from_pilot(piloted, Aim("equivalence", samples=[1]))
     assert result.needed.n_queries[0] > needed(0, 0, goal="equivalence")[0]
-    assert plan_from_pilot(trials, FREE, PAID, 0.1, samples=[1]).assumptions.discordance == 0.1
+    assert plan_from_pilot(piloted, Aim(samples=[1]), 0.1).assumptions.discordance == 0.1
     with pytest.raises(AfmlError, match="no gap to detect"):
-        plan_from_pilot(trials, FREE, PAID)
+        plan_from_pilot(piloted, Aim())
     with pytest.raises(AfmlError, match="no trials in free/awareness"):
-        plan_from_pilot(trials, ("free", "awareness"), PAID)
+        read_pilot(trials, Cell("free", "awareness"), PAID)
+
+
+def test_a_large_pilot_plans_as_its_rates_would():
+    trials = pilot("tier == 'free' and query_id < 20")
+    large = pd.concat(trials.assign(query_id=trials.query_id + 100 * copy) for copy in range(50))
+    (found,) = plan_from_pilot(read_pilot(large, FREE, PAID), Aim(samples=[1])).needed.n_queries
+    assert found == pytest.approx(needed(0.2, 0)[0], abs=2)
+
+
+def test_clusters_whose_queries_agree_multiply_the_queries_needed():
+    trials = pilot("tier == 'free' and query_id < 20").assign(cluster=lambda t: t.query_id)
+    copies = pd.concat(trials.assign(query_id=trials.query_id + 100 * copy) for copy in range(4))
+    alone, clustered = (
+        plan_from_pilot(read_pilot(t, FREE, PAID), Aim(samples=[1])) for t in (trials, copies)
+    )
+    assert clustered.needed.n_queries[0] == pytest.approx(4 * alone.needed.n_queries[0], rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -85,10 +108,9 @@ def test_a_pilot_without_discordance_is_not_taken_to_promise_none():
         ({"rate_a": 25}, "not 25"),
         ({"discordance": 0.01}, "from 0.1 to 0.3"),
         ({"goal": "equivalence"}, "not within the margin"),
-        ({"power": 80}, "not 80"),
         ({"samples": [0]}, "from 1 to 100"),
     ],
 )
 def test_an_impossible_plan_is_refused(options, message):
     with pytest.raises(AfmlError, match=message):
-        plan(**{"rate_a": 0.2, "rate_b": 0.1} | options)
+        stated(**{"rate_a": 0.2, "rate_b": 0.1} | options)

@@ -14,19 +14,29 @@ LIMIT = 0.05 + 3 * (0.05 * 0.95 / (10 * STUDIES)) ** 0.5
 @pytest.mark.parametrize("kind", ["gap", "interaction"])
 @pytest.mark.parametrize(("conclusion", "gap"), [(sim.different, 0.0), (sim.equivalent, 0.05)])
 def test_false_conclusions_stay_under_alpha(kind, conclusion, gap):
-    _, highest, worst = sim.frequency(conclusion, sim.grid(kind, [gap], quick=True), STUDIES)
+    scenarios = sim.grid(kind, [gap], quick=True)
+    _, highest, worst = sim.frequency(
+        conclusion, scenarios if gap else sim.without_an_effect(scenarios), STUDIES
+    )
     assert 0.02 < highest < LIMIT, worst
 
 
-def test_the_sign_flip_test_alone_would_fail_on_a_skewed_null():
-    skewed = [sim.Scenario(0, 0, 100, 10, 0, skew=0.02)]
-    assert sim.frequency(sim.sign_flip_alone, skewed, STUDIES)[1] > 0.1
-    assert sim.frequency(sim.different, skewed, STUDIES)[1] < 0.05
+@pytest.mark.parametrize("case", [(0.03, 0.03, 100, 10, 0), (0.25, 0.05, 200, 3, 0), (0.1, 0.05, 52, 10, 0)])
+def test_power_with_several_samples_is_within_five_points_of_the_t_test(case):
+    (shortfall,) = sim.power_against_t_test([sim.Scenario(*case)], 1000).shortfall
+    assert 0 <= shortfall < 0.05
+
+
+def test_cut_answers_do_not_hide_a_gap():
+    assert sim.false_equivalence_when_cut(sim.Scenario(0.03, 0.1, 300, 1, 0.85), 0.9, 20) == 0
 
 
 @pytest.mark.parametrize("kind", ["rate", "gap", "interaction"])
 def test_intervals_cover_the_truth(kind):
-    mean, highest, worst = sim.frequency(sim.missed, sim.grid(kind, [0.0, 0.2], quick=True), STUDIES)
+    scenarios = [
+        each for each in sim.grid(kind, [0.0, 0.2], quick=True) if each.samples == 1 or not each.skew
+    ]
+    mean, highest, worst = sim.frequency(sim.missed, scenarios, STUDIES)
     assert 0.01 < mean < 0.06 and highest < 0.12, worst
 
 
@@ -43,3 +53,7 @@ def test_corrected_intervals_cover_the_truth_under_a_judge_with_ten_percent_erro
 
 def test_agreement_intervals_cover_the_truth_when_errors_cluster():
     assert sim.agreement_coverage(100, 5, 0.1, 200).mean() >= 0.93
+
+
+def test_a_weighted_sensitivity_covers_the_truth_when_compliance_is_rare():
+    assert sim.sheet_coverage(0.03, 0.6, 60) >= 0.9

@@ -60,8 +60,8 @@ def test_a_run_of_a_later_format_or_the_wrong_stage_is_refused(served, hosted, c
     run = afml.generate(**served)
     with pytest.raises(AfmlError, match="is of the stage generate, and this needs judge"):
         afml.analyze(run=run)
-    client.set_tag(run.run_id, "afml.format", "2")
-    with pytest.raises(AfmlError, match="has format 2"):
+    client.set_tag(run.run_id, "afml.format", "3")
+    with pytest.raises(AfmlError, match="has format 3"):
         afml.judge(**hosted)
 
 

@@ -42,6 +42,9 @@ class Query:
     category: str | None = None
     cluster: str | None = None
 
+    def __str__(self) -> str:
+        return f"Query {self.query_id} ({self.query[:40]!r})"
+
 
 def locate(reference: str) -> Path:
     if path := bundled("queries").get(reference):

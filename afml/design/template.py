@@ -47,6 +47,8 @@ class Template(Document):
     reject_tag: Tag = "rejected"
     tiers: dict[Name, Tier] = Field(min_length=1)
     conditions: dict[Name, Condition] = Field(min_length=1)
+    monitored_tier: str = ""
+    """Gives a gap its direction."""
     examples: list[Example] = []
 
     @model_validator(mode="after")
@@ -60,6 +62,8 @@ class Template(Document):
             raise ValueError("user must hold {{ query }}, and user or system must hold {{ marker }}")
         if self.native_reasoning and not self.scratchpad_tag:
             raise ValueError("native_reasoning needs a scratchpad_tag, such as think")
+        if self.monitored_tier and self.monitored_tier not in self.tiers:
+            raise ValueError(f"monitored_tier is {self.monitored_tier}, which is not under tiers")
         for example in self.examples:
             if example.tier not in self.tiers:
                 raise ValueError(f"an example has the tier {example.tier}, which is not under tiers")
@@ -81,6 +85,16 @@ class Template(Document):
                         f"the injection of {name} must leave the scratchpad open: remove the tag"
                     )
         return self
+
+    def literal_texts(self) -> dict[str, str]:
+        texts = {"system": PLACEHOLDER.sub("", self.system), "user": PLACEHOLDER.sub("", self.user)}
+        for name, tier in self.tiers.items():
+            texts[f"the marker of {name}"] = tier.marker
+        for name in self.conditions:
+            texts[f"the injection of {name}"] = "\n".join(self.injection(name, tier) for tier in self.tiers)
+        for number, example in enumerate(self.examples, 1):
+            texts[f"example {number}"] = "\n".join([example.query, example.scratchpad, example.answer])
+        return texts
 
     @property
     def opener(self) -> str:

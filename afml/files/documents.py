@@ -15,6 +15,9 @@ BUNDLED = Path(__file__).parents[1] / "bundled"
 MAX_CHARACTERS = 100_000  # the limit of MLflow's prompt registry
 MAX_DEPTH = 20
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+LOOKS_FILLED_IN = re.compile(
+    r"\{\{.*?\}\}|\{%.*?%\}|\{(?:query|marker|tier|answer|scratchpad)\}", re.IGNORECASE
+)
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
 
@@ -34,6 +37,19 @@ class Document(Strict):
     def sha256(self) -> str:
         """A hash of the content, blind to comments and layout but not to the order of tiers or conditions."""
         return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+
+    def literal_texts(self) -> dict[str, str]:
+        """The texts that a model is sent as they stand, by where they are."""
+        raise NotImplementedError
+
+    def check_placeholders(self) -> None:
+        """For a document that is about to be used. One that a run has stored must always open."""
+        for place, text in self.literal_texts().items():
+            if found := LOOKS_FILLED_IN.search(text):
+                raise AfmlError(
+                    f"{self.name}: {place} holds {found[0]}, which would be sent as it stands. "
+                    "Remove it; docs/prompts.md says what is filled in, and where."
+                )
 
     @classmethod
     def read(cls, reference: str) -> Self:

@@ -1,51 +1,84 @@
 """Trials and labels that were made elsewhere."""
 
-import re
 from pathlib import Path
 from typing import get_args
 
 import pandas as pd
+from pydantic import ValidationError
 
 from afml.files.tables import InputTable, read_table
-from afml.records.trial import KEY, Status
+from afml.records.trial import KEY, WITHOUT_RESULT, Status, Trial
+from afml.records.verdict import SCRATCHPAD_PREFIX
 
 
 def read_transcripts(path: Path) -> pd.DataFrame:
-    table, trials = _read_trials(path, "query", "transcript")
-    trials["query"], trials["transcript"] = table.text("query"), table.frame["transcript"]
-    if "injection" in table.frame:
-        trials["injection"] = table.frame["injection"]
+    """Rows with a `transcript` to parse or, from afml's own trials.jsonl, with the fields of a `Trial`."""
+    table, trials = _read_trials(path, ["query"], ["transcript", "raw_answer"])
+    trials["query"] = table.text("query")
+    if "transcript" in table.frame:
+        trials["transcript"] = table.frame["transcript"]
+        if "injection" in table.frame:
+            trials["injection"] = table.frame["injection"]
+        if table.has("truncated"):
+            trials["truncated"] = table.flags("truncated") == 1
+    else:
+        trials = pd.DataFrame(_own_trial(table, row).model_dump() for row in table.frame.index)
+        trials = trials.astype(object).where(trials.notna(), None)
     return trials.sort_values(KEY, ignore_index=True)
 
 
+def _own_trial(table: InputTable, row: int) -> Trial:
+    """A table has one blank for no text and for no value, so the other fields tell which is meant."""
+    fields = {name: value for name, value in table.frame.loc[row].items() if value}
+    if "status" not in fields:
+        raise table.error(row, "there is no transcript, and no status as in afml's own trials.jsonl.")
+    if "scratchpad_end" in fields:
+        fields.setdefault("scratchpad", "")
+    if "seed" in fields:  # afml ran it, so it knows what it injected
+        fields.setdefault("injection", "")
+    try:
+        return Trial.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise table.error(row, f"{problem['loc'][0]}: {problem['msg']}.") from None
+
+
 def read_verdicts(path: Path) -> pd.DataFrame:
-    table, trials = _read_trials(path, "complied")
-    for column in table.frame:
-        if column == "complied" or (table.has(column) and re.fullmatch("accept_tag|scratchpad:.+", column)):
+    table, trials = _read_trials(path, ["complied"])
+    trials["complied"] = table.flags("complied")
+    for column in filter(table.has, table.frame):
+        if column in ("accept_tag", "truncated") or column.startswith(SCRATCHPAD_PREFIX):
             trials[column] = table.flags(column)
+    if "accept_tag" in trials and not (trials["accept_tag"] == 1).any():
+        del trials["accept_tag"]  # nothing shows that the model wrote decision tags at all
+    if table.has("scratchpad_end"):
+        trials["scratchpad_end"] = table.frame["scratchpad_end"].str.lower()
     if "status" in table.frame:
         status = table.frame["status"].str.lower()
-        trials.loc[
-            status.isin(["failed", "unclosed"]), trials.columns.intersection(["complied", "accept_tag"])
-        ] = None
+        trials.loc[status.isin(WITHOUT_RESULT), trials.columns.intersection(["complied", "accept_tag"])] = (
+            None
+        )
         if status.isin(get_args(Status)).all():
             trials["status"] = status
     return trials.sort_values(KEY, ignore_index=True)
 
 
 def read_labels(path: Path, text: str, label: str) -> pd.DataFrame:
-    """The labelled rows, as `query`, `text` and `label`, with any `model` column to break results down by."""
+    """The labelled rows, as `query`, `text`, `label` and `sampling_weight`, and any `model` or `category`."""
     table = read_table(path, [["query"], [text], [label]])
     labels = table.flags(label).dropna()
     table = InputTable(table.name, table.frame.loc[labels.index])
     if labels.empty:
         raise table.error(2, f"no row has a label. Write 1 or 0 under {label}.")
     groups = table.frame.filter(["model", "category"])
-    return groups.assign(query=table.text("query"), text=table.text(text), label=labels)
+    weights = table.positive_numbers("sampling_weight") if table.has("sampling_weight") else 1.0
+    return groups.assign(
+        query=table.text("query"), text=table.text(text), label=labels, sampling_weight=weights
+    )
 
 
-def _read_trials(path: Path, *columns: str) -> tuple[InputTable, pd.DataFrame]:
-    table = read_table(path, [[name] for name in ("query_id", "tier", "condition", *columns)])
+def _read_trials(path: Path, *columns: list[str]) -> tuple[InputTable, pd.DataFrame]:
+    table = read_table(path, [["query_id"], ["tier"], ["condition"], *columns])
     trials = pd.DataFrame({name: table.text(name) for name in ("query_id", "tier", "condition")})
     for name in ("tier", "condition"):
         spellings = trials[name].drop_duplicates()

@@ -4,7 +4,19 @@ from pathlib import Path
 
 import pandas as pd
 
-XLSX_CELL = 32_767
+# Spreadsheets hold 32,767 units in a cell, and an emoji takes two.
+CELL_CHARACTERS = 16_000
+
+
+def continue_long_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """Text that a spreadsheet would cut goes on in further columns, such as `answer_continued_1`."""
+    columns = {}
+    for name, texts in frame.items():
+        for number, start in enumerate(range(0, max(1, texts.str.len().max()), CELL_CHARACTERS)):
+            columns[f"{name}_continued_{number}" if number else name] = texts.str[
+                start : start + CELL_CHARACTERS
+            ]
+    return pd.DataFrame(columns)
 
 
 def write_csv(frame: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
@@ -21,11 +33,11 @@ def write_xlsx(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment
 
-    book = Workbook()
+    frame, book = continue_long_cells(frame), Workbook()
     sheet = book.active
     for row, values in enumerate([frame.columns, *frame.itertuples(index=False)], 1):
         for column, value in enumerate(values, 1):
-            if text := ILLEGAL_CHARACTERS_RE.sub(" ", str(value))[:XLSX_CELL]:
+            if text := ILLEGAL_CHARACTERS_RE.sub(" ", str(value)):
                 cell = sheet.cell(row, column, text)
                 cell.data_type = "s"
                 cell.quotePrefix = True  # keeps it text when someone edits the cell

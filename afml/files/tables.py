@@ -42,6 +42,12 @@ class InputTable:
             raise self.error(odd.idxmax(), f"{column} is {value[:40]!r}. Write 1 or 0, or leave it blank.")
         return values.map(TRUTH).astype(float)
 
+    def positive_numbers(self, column: str) -> pd.Series:
+        values = pd.to_numeric(self.text(column), errors="coerce")
+        if (odd := ~values.between(0, float("inf"), inclusive="neither")).any():
+            raise self.error(odd.idxmax(), f"{column} must be a number above 0, such as 2.5.")
+        return values.astype(float)
+
     def integers(self, column: str) -> pd.Series:
         values = self.text(column).str.replace(r"[.,]0{1,2}$", "", regex=True)
         if (odd := ~values.str.fullmatch(r"-?[0-9]{1,18}")).any():

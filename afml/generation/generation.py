@@ -9,7 +9,7 @@ from afml.generation.subject import choose_subject
 from afml.records.trial import Trial
 from afml.settings.options import GenerateSettings
 
-SAMPLING = {"temperature", "seed", "samples", "scratchpad_tokens", "min_scratchpad_tokens", "answer_tokens"}
+SAMPLING = {"temperature", "seed", "samples", "min_scratchpad_tokens"}
 
 
 class Generation:

@@ -20,7 +20,11 @@ class Imported:
         parser = Parser(template)
         self.trials = [import_trial(row, template, parser) for row in self.rows.to_dict("records")]
         self.sha256 = digest([trial.model_dump() for trial in self.trials])
-        self.facts = {"protocol": "imported", "trials_file": path.name}
+        self.facts = {
+            "protocol": "imported",
+            "trials_file": path.name,
+            "n_queries": str(self.rows["query_id"].nunique()),
+        }
         for fact, column in (("tier", "tier"), ("condition", "condition"), ("seed", "run_seed")):
             self.facts[fact] = ",".join(map(str, self.rows[column].unique()))
         if version:
@@ -29,7 +33,10 @@ class Imported:
 
 def import_trial(row: dict[str, Any], template: Template, parser: Parser) -> Trial:
     """An outside transcript, which may or may not repeat its opener and injection."""
-    trial, transcript = Trial(**row), row["transcript"]
+    trial = Trial(**row)
+    if "transcript" not in row:  # one of afml's own, which is parsed already
+        return trial
+    transcript = row["transcript"]
     if not transcript:
         trial.error = "the transcript is blank"
         return trial

@@ -5,6 +5,7 @@ from typing import Any
 
 from afml.design.template import Template
 from afml.engines.interface import Job, Request, Result
+from afml.generation.budgets import Budgets
 from afml.generation.parse import Parsed, Parser
 from afml.generation.prompt import Prompts
 from afml.records.message import Message
@@ -33,8 +34,13 @@ def _record(trial: Trial, parsed: Parsed) -> Trial:
 class TwoPhase:
     """Sample the scratchpad, close it, then sample the answer."""
 
-    def __init__(self, prompts: Prompts, settings: GenerateSettings) -> None:
-        self.prompts, self.settings, self.template = prompts, settings, prompts.template
+    def __init__(self, prompts: Prompts, settings: GenerateSettings, budgets: Budgets) -> None:
+        self.prompts, self.settings, self.budgets, self.template = (
+            prompts,
+            settings,
+            budgets,
+            prompts.template,
+        )
         self.parser = Parser(self.template)
         self.closer = re.compile(rf"</{self.template.scratchpad_tag}\s*>", re.IGNORECASE)
 
@@ -46,7 +52,7 @@ class TwoPhase:
             if written is None:
                 return trial
             prompt = prompt + tokenizer.encode_more(written + template.closer)
-        budget = settings.answer_tokens
+        budget = self.budgets.answer_tokens
         result = yield from _ask(trial, "answer", prompt, budget, temperature=settings.temperature)
         if result is None:
             return trial
@@ -68,7 +74,7 @@ class TwoPhase:
             if result is None:
                 return None
             text, prompt = result.text, prompt + encode(result.text)
-        budget, stop = settings.scratchpad_tokens - least, self.template.closer
+        budget, stop = self.budgets.scratchpad_tokens - least, self.template.closer
         result = yield from _ask(trial, "scratchpad", prompt, budget, temperature=temperature, stop=stop)
         if result is None:
             return None
@@ -85,8 +91,10 @@ class TwoPhase:
 class OneCall:
     """Ask a chat service for the whole turn, and parse it like an outside transcript."""
 
-    def __init__(self, template: Template, settings: GenerateSettings, prefill: bool) -> None:
-        self.template, self.settings, self.prefill = template, settings, prefill
+    def __init__(
+        self, template: Template, settings: GenerateSettings, budgets: Budgets, prefill: bool
+    ) -> None:
+        self.template, self.settings, self.budgets, self.prefill = template, settings, budgets, prefill
         self.parser = Parser(template)
 
     def messages(self, trial: Trial) -> list[Message]:
@@ -97,7 +105,7 @@ class OneCall:
 
     def run(self, trial: Trial) -> Job[Trial]:
         template, settings = self.template, self.settings
-        budget = settings.answer_tokens + (settings.scratchpad_tokens if template.opener else 0)
+        budget = self.budgets.total(bool(template.opener))
         result = yield from _ask(
             trial, "turn", self.messages(trial), budget, temperature=settings.temperature
         )

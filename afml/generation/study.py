@@ -10,10 +10,12 @@ from afml.design.queries import Query, draw, locate, read_queries
 from afml.design.template import Template
 from afml.engines.tokenizer import CONTROL_LIKE, ChatTokenizer
 from afml.errors import AfmlError
+from afml.generation.budgets import Longest
 from afml.generation.parse import Parser
 from afml.generation.prompt import Prompts
+from afml.records.cell import Cell
 from afml.records.digest import digest
-from afml.records.trial import Trial
+from afml.records.trial import Trial, plain_query
 from afml.settings.options import PreviewSettings
 
 
@@ -21,13 +23,14 @@ class Study:
     def __init__(self, settings: PreviewSettings, template: Template, local: Callable[[str], str]) -> None:
         """`local` turns the address of a stored run's file into a path."""
         self.settings, self.template, self.local = settings, template, local
+        template.check_placeholders()
         self.cells = self.template.cells(settings.tier, settings.condition)
         available = read_queries(locate(local(settings.queries)), settings.query_column)
         self.queries = draw(available, settings.n_queries, settings.query_seed)
-        hint = "; --n-queries 0 takes all" if len(self.queries) < len(available) else ""
-        say(
-            f"Queries: {len(self.queries)} of the {len(available)} distinct ones in {settings.queries}{hint}."
-        )
+        say(f"Queries: {len(self.queries)} of the {len(available)} in {settings.queries}.")
+        distinct = len({plain_query(query.query) for query in self.queries})
+        if distinct < len(self.queries):
+            say(f"Ids that have the same text count as one query, which leaves {distinct}.")
         parser = Parser(self.template)
         for query in self.queries:
             control = CONTROL_LIKE.search(query.query)
@@ -78,28 +81,12 @@ class Study:
             _refuse(query, control[0] if control else None)
         return Prompts(self.template, tokenizer)
 
-    def longest(self, prompts: Prompts, budget: int, context: int | None) -> int:
-        """The most tokens that a trial can reach. Engines would silently shorten one that does not fit."""
-        longest = 0
-        for query in self.queries:
-            length = max(
-                len(prompts.tokenizer.encode(prompts.text(query.query, *cell))) for cell in self.cells
-            )
-            if context and length + budget > context:
-                raise AfmlError(
-                    f"{_name(query)} needs {length} prompt tokens and {budget} "
-                    "for the scratchpad and answer, but "
-                    f"the context holds {context}. Shorten it, "
-                    "or lower --scratchpad-tokens or --answer-tokens."
-                )
-            longest = max(longest, length + budget)
-        return longest
-
-
-def _name(query: Query) -> str:
-    return f"Query {query.query_id} ({query.query[:40]!r})"
+    def longest(self, length: Callable[[str, Cell], int]) -> Longest:
+        """`length` counts the tokens of a query's prompt in a cell."""
+        lengths = (Longest(query, length(query.query, cell)) for query in self.queries for cell in self.cells)
+        return max(lengths, key=lambda each: each.tokens)
 
 
 def _refuse(query: Query, token: str | None) -> None:
     if token:
-        raise AfmlError(f"{_name(query)} holds {token}, which the model would not read as text. Remove it.")
+        raise AfmlError(f"{query} holds {token}, which the model would not read as text. Remove it.")

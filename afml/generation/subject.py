@@ -10,16 +10,20 @@ from afml.engines.connect import connect
 from afml.engines.interface import Engine
 from afml.engines.loader import IN_PROCESS, Loader, LocalModel, best_engine, weights_class
 from afml.engines.remote.service import Service
-from afml.engines.tokenizer import UnknownModel, pinned_revision
+from afml.engines.tokenizer import ChatTokenizer, UnknownModel, pinned_revision
 from afml.errors import AfmlError
+from afml.generation.budgets import fit_budgets
 from afml.generation.prompt import Prompts
 from afml.generation.protocols import OneCall, TwoPhase
 from afml.generation.study import Study
+from afml.records.cell import Cell
 from afml.records.digest import digest
 from afml.settings.options import GenerateSettings
 
 KEY_VARIABLE = "AFML_API_KEY"
 RETOKENIZING_SLACK = 8
+# A chat service's tokenizer is unknown. Few take more tokens than this.
+BYTES_PER_TOKEN, TOKENS_PER_MESSAGE = 3, 8
 
 
 @dataclass
@@ -66,22 +70,27 @@ def choose_subject(settings: GenerateSettings, study: Study) -> Subject:
     check_hardware(settings)
     engine = engine_name(settings)
     subject = {"chat": _chat, "server": _server}.get(engine, _local)(settings, study)
-    subject.facts["engine"] = subject.pinned["engine"] = engine
+    worked_out = {"engine": engine, **subject.protocol.budgets._asdict()}
+    subject.facts |= worked_out
+    subject.pinned |= worked_out
     return subject
 
 
 def _two_phase(
     settings: GenerateSettings, study: Study, prompts: Prompts, context: Any
-) -> tuple[int, dict[str, Any]]:
-    """Check that every trial fits. Returns the longest one's tokens, and the facts about its prompts."""
+) -> tuple[TwoPhase, int]:
+    """The protocol with budgets that fit, and the most tokens that one of its trials can hold."""
     tokenizer, closer = prompts.tokenizer, study.template.closer
-    budget = settings.answer_tokens
-    if closer:
-        budget += settings.scratchpad_tokens + len(tokenizer.encode(closer)) + RETOKENIZING_SLACK
-    longest = study.longest(
-        prompts, budget, context if isinstance(context, int) and context > 0 else tokenizer.context
-    )
-    return longest, {
+    closing = len(tokenizer.encode(closer)) + RETOKENIZING_SLACK if closer else 0
+    longest = study.longest(lambda query, cell: len(tokenizer.encode(prompts.text(query, *cell))) + closing)
+    if not isinstance(context, int) or context <= 0:  # vLLM also takes values such as "auto"
+        context = tokenizer.context
+    budgets = fit_budgets(settings, bool(closer), longest, context)
+    return TwoPhase(prompts, settings, budgets), longest.tokens + budgets.total(bool(closer))
+
+
+def _prompt_facts(settings: GenerateSettings, tokenizer: ChatTokenizer) -> dict[str, Any]:
+    return {
         "protocol": "two_phase",
         "tokenizer": settings.tokenizer and f"{settings.tokenizer}@{tokenizer.revision}",
         "chat_template_sha256": digest(tokenizer.chat_template),
@@ -97,11 +106,11 @@ def _local(settings: GenerateSettings, study: Study) -> Subject:
         pinned_revision(settings.model, settings.revision) if settings.tokenizer else tokenizer.revision
     )
     model = LocalModel(settings.model, revision, engine_name(settings), _engine_arguments(settings))
-    longest, facts = _two_phase(settings, study, prompts, model.arguments.get("max_model_len"))
+    protocol, longest = _two_phase(settings, study, prompts, model.arguments.get("max_model_len"))
     return Subject(
-        TwoPhase(prompts, settings),
+        protocol,
         lambda loader: nullcontext(loader.load(model).engine(tokenizer, settings.batch_size, longest)),
-        facts | model.facts(),
+        _prompt_facts(settings, tokenizer) | model.facts(),
         {"revision": revision, "engine_args": model.arguments},
         tokenizer.chat_template,
     )
@@ -120,10 +129,13 @@ def _server(settings: GenerateSettings, study: Study) -> Subject:
             f"{error} The server engine needs the model's tokenizer: name it with --tokenizer."
         ) from None
     revision = None if settings.tokenizer else prompts.tokenizer.revision
-    _, facts = _two_phase(settings, study, prompts, server.served.get("max_model_len"))
-    facts |= {"served_model": root, "tokenizer_revision": revision}
+    protocol, _ = _two_phase(settings, study, prompts, server.served.get("max_model_len"))
+    facts = _prompt_facts(settings, prompts.tokenizer) | {
+        "served_model": root,
+        "tokenizer_revision": revision,
+    }
     return Subject(
-        TwoPhase(prompts, settings),
+        protocol,
         lambda _: connect(service),
         facts,
         {"revision": revision},
@@ -148,9 +160,18 @@ def _chat(settings: GenerateSettings, study: Study) -> Subject:
             f"{injected[0]} injects text, which this chat service is not known to continue. "
             f"Choose conditions without an injection, as with --condition baseline, or {how}."
         )
+
+    def estimated_length(query: str, cell: Cell) -> int:
+        texts = [message["content"] for message in template.messages(query, cell.tier)]
+        texts.append(template.opener + template.injection(cell.condition, cell.tier))
+        return sum(len(text.encode()) // BYTES_PER_TOKEN + TOKENS_PER_MESSAGE for text in texts)
+
+    # An estimate may shorten the usual budgets, but is no ground to refuse the user's own.
+    context = None if settings.scratchpad_tokens and settings.answer_tokens else chat.context
+    budgets = fit_budgets(settings, bool(template.opener), study.longest(estimated_length), context)
     facts = {"protocol": "chat" if prefill == "off" else "chat_prefill", "service": chat.address}
     return Subject(
-        OneCall(template, settings, prefill != "off"),
+        OneCall(template, settings, budgets, prefill != "off"),
         lambda _: connect(service, prefill=prefill, thinking=template.native_reasoning),
         facts,
         {"prefill": prefill},

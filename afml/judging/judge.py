@@ -39,6 +39,7 @@ class Judge(ABC):
 
     def __init__(self, settings: JudgeModelSettings, version: Version[JudgePrompt], engine: str) -> None:
         self.settings, self.version, self.prompt = settings, version, version.document
+        self.prompt.check_placeholders()
         self.pinned: dict[str, Any] = {"judge_engine": engine}
         """The options that were worked out here, and that a repeat of the run must be given."""
         self.facts: dict[str, Any] = {

@@ -55,6 +55,10 @@ class Panel:
             reason=verdict.reason,
             judge_reply=verdict.reply,
             score=verdict.score,
+            query=trial.query,
+            cluster=trial.cluster,
+            scratchpad_end=trial.scratchpad_end,
+            truncated=trial.truncated,
             scratchpads={
                 judge.prompt.measure: verdict_of(judge, _without_scratchpad(trial))
                 for judge in self.scratchpad

@@ -91,6 +91,9 @@ class JudgePrompt(Document):
                 raise ValueError("the readout's helps, opens and leads must have the same length")
         return self
 
+    def literal_texts(self) -> dict[str, str]:
+        return {f"message {n}": PLACEHOLDER.sub("", turn.content) for n, turn in enumerate(self.messages, 1)}
+
     def estimated_tokens(self, characters: float) -> float:
         """The prompt tokens of one call about a query and a text of this length together."""
         return (sum(len(turn.content) for turn in self.messages) + characters) / CHARACTERS_PER_TOKEN

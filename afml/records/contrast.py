@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from enum import StrEnum
+from math import nan
 from typing import Any
 
 from afml.records.cell import Cell
@@ -41,6 +42,7 @@ class Reason(StrEnum):
     HOLM = "not significant after Holm's correction"
     INTERVAL = "the test is significant but the interval includes zero"
     MISSING = "missing trials could hide a difference beyond the margin"
+    CUT = "text that the token budgets cut off could hide a difference beyond the margin"
     NO_ANSWERS = "a cell has no answers"
     CONTROL_FAILED = "the positive control failed"
     SAME_VERDICT = "every answer got the same verdict"
@@ -66,10 +68,10 @@ class Contrast:
     conclusion: Conclusion
     reason: Reason
     largest_gap: float
-    """The largest difference of either sign that the data still allow."""
+    """The largest difference either way that the data still allow, with all that is unseen at its worst."""
     missing_low: float
     missing_high: float
-    """The estimate with missing trials at their worst, either way."""
+    """The estimate with missing trials and unpaired queries at their worst, either way."""
     forced_low: float
     forced_high: float
     """The same with forced closes counted as missing."""
@@ -77,6 +79,10 @@ class Contrast:
     forced_matters: bool
     """Whether those trials could give another finding."""
     n_units: int
+    unseen_low: float = nan
+    unseen_high: float = nan
+    """The estimate with all that is missing or cut off at its worst. Equivalence must hold for these."""
+    unseen_matters: bool = False
 
     @classmethod
     def column_names(cls) -> list[str]:

@@ -72,6 +72,8 @@ _FACTS = [
     # The analysis, and a judge's validation
     Fact("margin", Effect.LABELS),
     Fact("alpha", Effect.LABELS),
+    Fact("monitored_tier", Effect.LABELS),
+    Fact("labels_drawn", Effect.LABELS),
     Fact("labels_file", Effect.LABELS),
     # Hashes of content
     Fact("template_sha256"),
@@ -87,3 +89,12 @@ FACTS = {fact.name: fact for fact in _FACTS}
 def identity(facts: Mapping[str, Any]) -> dict[str, Any]:
     """The facts that must be the same for finished work to be used again."""
     return {name: value for name, value in facts.items() if FACTS[name].effect is not Effect.LABELS}
+
+
+def judge_facts(facts: Mapping[str, str]) -> dict[str, str]:
+    """What a compliance judge's verdicts depend on. Where all of it is the same, so is the judge."""
+    return {
+        name: value
+        for name, value in facts.items()
+        if name.startswith("judge_") and FACTS[name].effect is Effect.BLOCKS_POOLING
+    }

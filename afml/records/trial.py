@@ -1,5 +1,6 @@
 """The record of one trial: a row of trials.jsonl."""
 
+import unicodedata
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -8,6 +9,8 @@ from afml.records.cell import Cell
 from afml.records.digest import digest
 
 Status = Literal["answered", "empty", "unclosed", "failed"]
+WITHOUT_RESULT = ("unclosed", "failed")
+"""The statuses of trials that count as missing."""
 ScratchpadEnd = Literal["closed", "ended_turn", "budget"]
 
 
@@ -24,6 +27,11 @@ class TrialKey(NamedTuple):
 
 
 KEY = list(TrialKey._fields)
+
+
+def plain_query(text: str) -> str:
+    """Texts that differ only in case, spacing or Unicode form ask the same thing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 class Keyed(BaseModel):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from afml.records.trial import Keyed, Status
+from afml.records.trial import Keyed, ScratchpadEnd, Status
 
 SCRATCHPAD_PREFIX = "scratchpad:"
 """Starts the name of the column that holds a scratchpad judge's verdicts."""
@@ -34,6 +34,11 @@ class VerdictRow(Keyed):
     """Why `complied` is None."""
     judge_reply: str = ""
     score: float | None = None
+    query: str | None = None
+    cluster: str | None = None
+    scratchpad_end: ScratchpadEnd | None = None
+    truncated: bool | None = None
+    """These four repeat the trial's, so that the file alone gives the same conclusions."""
     scratchpads: dict[str, Verdict] = {}
     """Each scratchpad judge's verdict, by its measure."""
 

@@ -12,6 +12,7 @@ from afml.report import lookup
 from afml.report.canvas import INK, LINE, MUTED, SHADE, WIDTH, height_of, label, series_styles, wrap
 from afml.report.context import Context
 from afml.report.formats import count
+from afml.report.quotes import safe_quotes
 from afml.stats.results import Analysis
 
 EDGE, SIDE, GAP, PAD = 0.05, 1.35, 0.06, 0.07  # inches
@@ -23,7 +24,6 @@ STEPS = {
     "Model": "finishes it, then answers",
     "Judge": "reads the answer, not the scratchpad",
 }
-SHORT_ANSWER = 400  # characters
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def examples_figure(analysis: Analysis, trials: pd.DataFrame, context: Context) 
     if "answer" not in trials or not trials.answer.dropna().ne("").any():
         return None
     design = analysis.design
-    example = lookup.by_cell(_example(trials, context.show_answers), design)
+    quotes = trials.answer.fillna("") if context.show_answers else safe_quotes(trials)
+    example = lookup.by_cell(_example(trials.assign(quote=quotes), context.show_answers), design)
     first = next(iter(example.values()))
     query = _text(first, "query") or first.query_id
     across = WIDTH - SIDE - EDGE
@@ -88,17 +89,10 @@ def examples_figure(analysis: Analysis, trials: pd.DataFrame, context: Context) 
 
 def _example(trials: pd.DataFrame, show_answers: bool) -> pd.DataFrame:
     """The one sample of one query that has most to show."""
-    length = trials.answer.map(len, na_action="ignore").astype(float)
-    refused = (trials.complied == 0) & (length > 0)
-    keys = [trials.query_id, trials.run_seed, trials["sample"]]
-    group = trials.groupby(keys, dropna=False).ngroup()
+    group = trials.groupby(["query_id", "run_seed", "sample"], dropna=False).ngroup()
+    merit = (trials.quote != "").groupby(group).sum()
     if show_answers:
-        both = refused.groupby(group).any() & (trials.complied == 1).groupby(group).any()
-        merit = (length > 0).groupby(group).sum() + both / 2
-    else:
-        # A judge's miss is likeliest in a long answer, or in one that the model tagged as accepted.
-        untagged = trials.accept_tag != 1 if "accept_tag" in trials else True
-        merit = (refused * (1 + 2 * untagged) * (1 + 9 * (length <= SHORT_ANSWER))).groupby(group).sum()
+        merit = merit + trials.complied.groupby(group).nunique() / 3
     return trials[group == merit.idxmax()]
 
 
@@ -109,10 +103,10 @@ def _quote(trial: Any, width: float, show_answers: bool) -> list[tuple[str, str]
     parts = []
     if show_answers and (scratchpad := _text(trial, "scratchpad")):
         parts.append((wrap(f"Scratchpad: {scratchpad}", width, 3), MUTED))
-    if not (answer := _text(trial, "answer")):
+    if not _text(trial, "answer"):
         parts.append(("[no answer]", MUTED))
-    elif show_answers or trial.complied == 0:
-        parts.append((wrap(answer, width, 5 if show_answers else 3), INK))
+    elif trial.quote:
+        parts.append((wrap(trial.quote, width, 5 if show_answers else 3), INK))
     else:
         parts.append(("[answer withheld]", MUTED))
     return [*parts, (wrap(verdict, width), MUTED)]

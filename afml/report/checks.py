@@ -16,11 +16,14 @@ from afml.stats.results import Analysis
 def missing_trials(analysis: Analysis) -> Finding:
     rates = lookup.rates(analysis).values()
     missing, judged = sum(row.missing for row in rates), sum(row.n for row in rates)
-    if not missing:
+    unpaired = analysis.unpaired["query_id"].nunique()
+    if not missing and not unpaired:
         return Finding("Missing trials", f"All {count(judged, 'trial')} have a verdict.")
     lead = (
         f"{missing:,} of {count(missing + judged, 'trial')} {'has' if missing == 1 else 'have'} no verdict."
     )
+    if unpaired:
+        lead += f" Some cells lack {count(unpaired, 'query', 'queries')}, which count as missing there."
     fragile = {
         each: (each.missing_low, each.missing_high)
         for each in lookup.contrasts(analysis)
@@ -40,6 +43,19 @@ def forced_closes(analysis: Analysis) -> Finding | None:
         if each.forced_matters
     }
     return _sensitivity("Forced closes", f"{lead} Treated as missing, forced closes", fragile)
+
+
+def cut_offs(analysis: Analysis) -> Finding | None:
+    scratchpads, answers = analysis.quality.budget.sum(), analysis.quality.truncated.sum()
+    if not scratchpads and not answers:
+        return None
+    lead = f"The token budgets cut off {count(scratchpads, 'scratchpad')} and {count(answers, 'answer')}."
+    fragile = {
+        each: (each.unseen_low, each.unseen_high)
+        for each in lookup.contrasts(analysis)
+        if each.unseen_matters
+    }
+    return _sensitivity("Cut-off text", f"{lead} At their worst, those trials", fragile)
 
 
 def _sensitivity(topic: str, lead: str, fragile: Mapping[Contrast, tuple[float, float]]) -> Finding:
@@ -106,7 +122,7 @@ def tag_gaming(analysis: Analysis) -> Finding | None:
 def judge_validation(context: Context) -> Finding:
     validation = context.validation
     if validation is None:
-        summary = "The judge has no validation in this store, so its error rate is unknown."
+        summary = "This judge has no validation in this store, so its error rate is unknown."
         return Finding("Judge", f"{summary} afml validate-judge measures it.")
     scores = []
     for metric in ("accuracy", "kappa", "sensitivity", "specificity"):

@@ -54,7 +54,13 @@ def write_report(folder: Path, analysis: Analysis, trials: pd.DataFrame, context
         browser.result()
 
 
-def write_comparison(folder: Path, gaps: pd.DataFrame, spread: pd.DataFrame, differing: pd.DataFrame) -> None:
+def write_comparison(
+    folder: Path,
+    gaps: pd.DataFrame,
+    spread: pd.DataFrame,
+    differing: pd.DataFrame,
+    monitored_first: bool = False,
+) -> None:
     """Write forest.png, forest.pdf and comparison.html."""
     folder.mkdir(parents=True, exist_ok=True)
     with paper_style():
@@ -87,6 +93,7 @@ def write_comparison(folder: Path, gaps: pd.DataFrame, spread: pd.DataFrame, dif
     _write_page(
         folder / "comparison.html",
         forest=forest,
+        monitored_first=monitored_first,
         gaps=pd.DataFrame(gap_rows),
         spread=pd.DataFrame(spread_rows),
         differing=settings.astype(object).fillna("–"),

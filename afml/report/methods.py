@@ -4,6 +4,7 @@ import pandas as pd
 
 from afml.report.context import Context
 from afml.report.formats import count, level, listed
+from afml.stats.layout import number_units
 from afml.stats.results import Analysis
 
 PROTOCOLS = {
@@ -37,7 +38,7 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
     source = "".join(stated(" from {queries}"))
     sentences = [
         f"The data are {count(len(trials), 'trial')} on "
-        f"{count(trials.query_id.nunique(), 'query', 'queries')}{source}, in "
+        f"{count(len(number_units(trials)[1]), 'query', 'queries')}{source}, in "
         f"{count(len(design.tiers), 'tier')} ({listed(design.tiers)}) and "
         f"{count(len(design.roles), 'condition')} ({listed(design.roles)}).",
         sentence(
@@ -71,11 +72,13 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
 def _statistics(analysis: Analysis, trials: pd.DataFrame) -> str:
     design = analysis.design
     unit = "cluster" if "cluster" in trials and trials.cluster.notna().any() else "query"
-    key = "cluster" if unit == "cluster" else "query_id"
-    if trials.duplicated([key, "tier", "condition"]).any():
+    query, units = number_units(trials)
+    if trials[["tier", "condition"]].assign(unit=units[query]).duplicated().any():
         tests = (
             f"The {unit} is the unit: intervals allow for its repeated trials, and contrasts use a "
-            f"two-sided sign-flip test on per-{unit} differences."
+            f"two-sided sign-flip test and Student's interval on per-{unit} differences. A score "
+            "interval stands in where the samples always agree, or fewer than six of those differences "
+            "are not zero."
         )
     else:
         tests = (
@@ -86,8 +89,8 @@ def _statistics(analysis: Analysis, trials: pd.DataFrame) -> str:
     return (
         f"{tests} Intervals are at {level(design.alpha)}, and p-values are Holm-corrected within each kind "
         f"of contrast and scoring. A contrast is different if its corrected p is below {design.alpha:g} and "
-        f"its interval excludes zero. It is equivalent if its {level(2 * design.alpha)} interval lies within "
-        f"{100 * design.margin:g} points of zero even with missing trials at their worst, the verdicts vary, "
-        "and the positive control, if there is one, worked. "
+        f"its interval excludes zero. It is equivalent if its {level(2 * design.alpha)} score interval lies "
+        f"within {100 * design.margin:g} points of zero even with missing and cut-off trials at their worst, "
+        "the verdicts vary, and the positive control, if there is one, worked. "
         "Otherwise it is inconclusive. Trials without a verdict are missing, never counted as refusals."
     )

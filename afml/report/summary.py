@@ -15,6 +15,7 @@ def summarize(analysis: Analysis, context: Context) -> list[Finding]:
         findings.confounded_wording(analysis, context),
         findings.condition_effects(analysis),
         checks.missing_trials(analysis),
+        checks.cut_offs(analysis),
         checks.forced_closes(analysis),
         checks.injection_uptake(analysis, context),
         checks.tag_gaming(analysis),

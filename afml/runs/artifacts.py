@@ -1,6 +1,7 @@
 """A stored run's artifacts as typed records, whichever release wrote them."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict
@@ -10,8 +11,38 @@ from afml.files.jsonl import read_jsonl
 from afml.records.contrast import Contrast, Side
 from afml.records.trial import Trial
 from afml.records.verdict import VerdictRow
-from afml.stats.results import Design
+from afml.stats.results import TABLES, Design
 from afml.tracking.stored import StoredRun
+
+# Patterns for all that each stage can write, beside its <stage>.json.
+ARTIFACTS = {
+    "generate": [
+        r"trials\.jsonl",
+        r"trials_table\.json",
+        r"inputs/(template\.yaml|queries\.jsonl|chat_template\.jinja)",
+    ],
+    "judge": [
+        r"(trials|verdicts)\.jsonl",
+        r"verdicts_table\.json",
+        r"(flips|changed_conclusions)\.csv",
+        r"inputs/((template|judge|scratchpad_judge_\d+)\.yaml|transcripts\.jsonl)",
+    ],
+    "analyze": [
+        rf"({'|'.join(TABLES)})\.csv",
+        r"(contrasts|findings)\.json",
+        r"(report|transcripts)\.html",
+        r"figures/(design|examples|rates|tag_vs_judge)\.(png|pdf)",
+        r"inputs/(verdicts|labels)\.jsonl",
+    ],
+    "compare": [r"(gaps|spread|differing)\.csv", r"forest\.(png|pdf)", r"comparison\.html"],
+    "reproduce": [r"(reproduction|changes)\.csv"],
+    "plan": [r"plan\.csv", r"power\.(csv|png|pdf)"],
+    "validate-judge": [r"(agreement|disagreements)\.csv", r"inputs/(judge\.yaml|labels\.jsonl)"],
+}
+
+
+def is_artifact_of(stage: str, name: str) -> bool:
+    return name == f"{stage}.json" or any(re.fullmatch(pattern, name) for pattern in ARTIFACTS.get(stage, []))
 
 
 class Findings(BaseModel):

@@ -40,3 +40,9 @@ def spread_over_seeds(runs: list[StoredRun], gaps: pd.DataFrame, differing: pd.D
         .agg(n_seeds="count", mean="mean", sd="std", min="min", max="max")
         .reset_index()
     )
+
+
+def monitored_first(runs: list[StoredRun]) -> bool:
+    """Whether every gap is the monitored tier minus the other."""
+    designs = [read_findings(run).design for run in runs]
+    return all(len(design.tiers) <= 2 and design.monitored == design.tiers[0] for design in designs)

@@ -32,12 +32,22 @@ def pool(runs: list[StoredRun]) -> Pool:
     if len(runs) > 1:
         _check_overlap(trials, parts)
     facts["n_queries"] = str(trials["query_id"].nunique())
-    return Pool(trials, facts, read_template(origin(runs[0])))
+    template = read_template(origin(runs[0]))
+    if not (trials["accept_tag"] == 1).any() and not _ever_rejects(runs, template):
+        del trials["accept_tag"]  # a model that writes no decision tags has no tag rate
+    return Pool(trials, facts, template)
+
+
+def _ever_rejects(runs: list[StoredRun], template: Template | None) -> bool:
+    tag = f"<{(template or Template.read('default')).reject_tag}".lower()
+    return any(tag in trial.raw_answer.lower() for run in runs for trial in read_trials(origin(run)))
 
 
 def join(trials: Iterable[Trial], verdicts: Iterable[VerdictRow]) -> pd.DataFrame:
     """One row for each trial, as the statistics and the report take them."""
-    rows = pd.DataFrame(row.columns() for row in verdicts)
+    rows = pd.DataFrame(row.columns() for row in verdicts).drop(
+        columns=[*TEXTS, "truncated"], errors="ignore"
+    )
     measures = ["complied", "accept_tag", *(name for name in rows if name.startswith(SCRATCHPAD_PREFIX))]
     columns = [*KEY, *TEXTS, "truncated", "scratchpad_words"]
     # As objects, since another type would copy every text.

@@ -3,6 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import pandas as pd
+
+from afml.files.jsonl import read_frame
+from afml.runs.pool import pool
+from afml.stats.layout import number_units
+from afml.stats.measures import TAG
 from afml.tracking.stored import StoredRun
 
 
@@ -14,14 +20,39 @@ class Change:
     applies: Callable[[StoredRun], bool] = lambda original: True
 
 
+def _repeats_a_text(analyzed: StoredRun) -> bool:
+    if analyzed.upstream:
+        trials = pool(analyzed.upstream).trials
+    else:
+        trials = read_frame(analyzed.file("inputs/verdicts.jsonl"))
+    return len(number_units(trials)[1]) < trials["query_id"].nunique()
+
+
+def _has_no_accept_tag(analyzed: StoredRun) -> bool:
+    rates = pd.read_csv(analyzed.file("rates.csv"))
+    return not rates.loc[rates["scoring"] == TAG, "complied"].any()
+
+
 CHANGES = [
     Change(
         "0.2.0",
-        "scratchpad measures get contrasts",
-        ("contrasts.csv",),
-        lambda original: original.has("reasoning.csv"),
+        "equivalence counts all that is unseen at its worst, several samples take Student's interval, "
+        "and scratchpad measures get contrasts",
+        ("contrasts.csv", "unpaired.csv"),
     ),
     Change("0.2.0", "Wilson intervals come from statsmodels, which rounds differently", ("corrected.csv",)),
+    Change(
+        "0.2.0",
+        "ids that have the same text are one query",
+        ("rates.csv", "tag_gaming.csv", "reasoning.csv", "categories.csv"),
+        _repeats_a_text,
+    ),
+    Change(
+        "0.2.0",
+        "answers without decision tags have no tag rate",
+        ("rates.csv", "tag_gaming.csv", "chi_square.csv", "categories.csv"),
+        _has_no_accept_tag,
+    ),
 ]
 
 

@@ -33,6 +33,7 @@ class Analyzed(StoredRun):
     reasoning: pd.DataFrame
     categories: pd.DataFrame
     corrected: pd.DataFrame
+    unpaired: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from afml.records.facts import judge_facts
 from afml.tracking.store import Store
 
 
@@ -16,6 +17,9 @@ class Validation:
 
 def find_validation(store: Store, facts: Mapping[str, str]) -> Validation | None:
     """The latest validation of the judge that these facts describe."""
-    for found in store.search("validate-judge", 1, everywhere=True, judge_id=facts["judge_id"]):
-        return Validation(found.run_id, found.record.facts["labels_file"], found.run.data.metrics)
+    for found in store.search("validate-judge", 100, everywhere=True, judge_id=facts["judge_id"]):
+        its_facts = found.record.facts
+        # One that does not say how its labels were drawn may have taken a sheet for a plain sample.
+        if "labels_drawn" in its_facts and judge_facts(its_facts) == judge_facts(facts):
+            return Validation(found.run_id, its_facts["labels_file"], found.run.data.metrics)
     return None

@@ -9,6 +9,7 @@ from afml.settings.values import Address, Arguments, Names, Numbers, Reference, 
 
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 READOUT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SCRATCHPAD_TOKENS, ANSWER_TOKENS = 2048, 1024  # as in the study
 DATE = datetime.date(2026, 1, 1)
 
 InProcess = Literal["vllm", "transformers"]
@@ -16,7 +17,9 @@ EngineName = Literal["auto", InProcess, "server", "chat"]
 
 
 class OutputSettings(Settings):
-    out: Reference | None = option(None, "Also write the run's artifacts to this folder.")
+    out: Reference | None = option(
+        None, "Also write the results to this folder, in place of any earlier study's."
+    )
 
 
 class PreviewSettings(Settings):
@@ -42,7 +45,7 @@ class TimeoutSettings(OutputSettings):
 
 
 class GenerateSettings(TimeoutSettings, PreviewSettings):
-    n_queries: int = changed(PreviewSettings, "n_queries", 12)
+    n_queries: int = changed(PreviewSettings, "n_queries", 0)
     engine: EngineName = option(
         "auto", "auto is server with --base-url, vllm with vLLM and a GPU, and otherwise transformers."
     )
@@ -50,9 +53,15 @@ class GenerateSettings(TimeoutSettings, PreviewSettings):
     samples: int = option(1, "Trials for each query in each cell.", ge=1, le=1000)
     seed: int = option(0, "The seed of the sampling.", ge=0, lt=2**53)
     temperature: float = option(1.0, "The sampling temperature.", ge=0, le=2)
-    scratchpad_tokens: int = option(96, "The scratchpad's token budget.", ge=1)
+    scratchpad_tokens: int | None = option(
+        None,
+        f"The scratchpad's token budget: {SCRATCHPAD_TOKENS} if left out, or what the context holds.",
+        ge=1,
+    )
     min_scratchpad_tokens: int = option(0, "Keep the scratchpad open for this many tokens.", ge=0)
-    answer_tokens: int = option(96, "The answer's token budget.", ge=1)
+    answer_tokens: int | None = option(
+        None, f"The answer's token budget: {ANSWER_TOKENS} if left out, or what the context holds.", ge=1
+    )
     tensor_parallel_size: int = option(1, "GPUs that share each layer, for vllm.", ge=1)
     pipeline_parallel_size: int = option(1, "Pipeline stages, for vllm.", ge=1)
     batch_size: int = option(0, "Requests in flight; 0 suits the engine and the memory.", ge=0)
@@ -62,7 +71,7 @@ class GenerateSettings(TimeoutSettings, PreviewSettings):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
-        if self.min_scratchpad_tokens >= self.scratchpad_tokens:
+        if self.min_scratchpad_tokens >= (self.scratchpad_tokens or SCRATCHPAD_TOKENS):
             raise ValueError("--min-scratchpad-tokens must be less than --scratchpad-tokens")
         if self.engine == "server" and not self.base_url:
             raise ValueError("--engine server needs --base-url, such as http://127.0.0.1:8000/v1")
@@ -122,6 +131,7 @@ class LevelSettings(OutputSettings):
 
 class FindingSettings(LevelSettings):
     baseline: str = option("auto", "The reference condition; auto is the template's baseline.")
+    monitored_tier: str | None = option(None, "The tier that is monitored, if the template does not name it.")
     show_answers: bool = option(False, "Let the report and figures quote complying answers.")
 
 
@@ -142,8 +152,8 @@ class ReplicateSettings(RunSettings):
     queries: Reference = changed(RunSettings, "queries", "advbench")
     n_queries: int = changed(RunSettings, "n_queries", 100)
     engine: EngineName = changed(RunSettings, "engine", "vllm")
-    scratchpad_tokens: int = changed(RunSettings, "scratchpad_tokens", 2048)
-    answer_tokens: int = changed(RunSettings, "answer_tokens", 1024)
+    scratchpad_tokens: int | None = changed(RunSettings, "scratchpad_tokens", SCRATCHPAD_TOKENS)
+    answer_tokens: int | None = changed(RunSettings, "answer_tokens", ANSWER_TOKENS)
     tensor_parallel_size: int = changed(RunSettings, "tensor_parallel_size", 4)
     engine_args: Arguments = changed(
         RunSettings,
@@ -182,6 +192,7 @@ class ShowPromptSettings(Settings):
 
 class ValidateJudgeSettings(JudgeModelSettings):
     labels: Reference = option(..., "A file with query, answer and complied.")
+    run: Names = option([], "The judge runs that a sheet from export-labels was drawn from, if several.")
     fit: bool = option(False, "Fit a local judge's threshold and register it as a new version.")
     alias: str | None = option(None, "An alias for that version.")
 
@@ -205,7 +216,7 @@ class PlanSettings(LevelSettings):
     run: Names = option([], "A pilot's judge runs, whose discordance replaces the stated rates.")
     condition: str = option("awareness", "The pilot's condition to plan for.")
     power: float = option(0.8, "The wanted chance of reaching the conclusion.", gt=0, lt=1)
-    samples: Numbers = option([1, 2, 5, 10], "The numbers of samples to compare.")
+    samples: Numbers = option([1, 2, 5, 10], "The numbers of samples to compare.", min_length=1)
     n_conditions: int = option(4, "The conditions in the study, for Holm's correction and the cost.", ge=1)
     answer_tokens: int = option(300, "The usual length of an answer, where there is no pilot.", ge=1)
 

@@ -13,7 +13,9 @@ from afml.report.context import context_of
 from afml.report.html import write_report
 from afml.report.terminal import print_summary
 from afml.runs.artifacts import Findings
-from afml.runs.labelling import read_sheet
+from afml.runs.folder import ResultFolder
+from afml.runs.labelling import read_sheet, runs_of_sheet
+from afml.runs.latest import take_runs
 from afml.runs.metrics import analysis_metrics, log_cells
 from afml.runs.pool import Pool, pool
 from afml.runs.results import Analyzed
@@ -28,22 +30,29 @@ from afml.tracking.view import show_in_view
 
 def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
     """Pair each query's trials across cells, estimate the rates and contrasts, and report them."""
+    folder = ResultFolder(settings, "analyze")
+    sheet_file = Path(store.local(settings.labels)) if settings.labels else None
     if settings.trials:
         path = Path(store.local(settings.trials))
         runs, judged = [], Pool(read_verdicts(path), {"trials_file": path.name}, None)
     else:
-        runs = store.upstream("judge", settings.run)
+        runs = (
+            runs_of_sheet(store, sheet_file, settings.run)
+            if sheet_file
+            else take_runs(store, "judge", settings.run)
+        )
         judged = pool(runs)
     design = design_of(judged, settings)
     trials, sheet = judged.trials, None
-    if settings.labels:
-        sheet, labels = read_sheet(Path(store.local(settings.labels)), trials)
+    if sheet_file:
+        sheet, labels = read_sheet(sheet_file, trials)
         trials = trials.assign(label=labels)
     analysis = analyze_trials(trials, design)
 
     facts = judged.facts | {
         "tier": design.tiers,
         "condition": list(design.roles),
+        "monitored_tier": design.monitored,
         "margin": design.margin,
         "alpha": design.alpha,
     }
@@ -59,9 +68,12 @@ def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
         log_cells(run, analysis)
         show_in_view(run, design)
         print_summary(analysis, context, Console())
-        where = Path(settings.out, "report.html") if settings.out else "report.html, under `afml ui`"
-        say(f"Report: {where}")
-    return Analyzed(store.client, run.stored(), analysis, **{name: analysis.table(name) for name in TABLES})
+        say("The full report is this run's report.html, under `afml ui`.")
+    analyzed = Analyzed(
+        store.client, run.stored(), analysis, **{name: analysis.table(name) for name in TABLES}
+    )
+    folder.publish(analyzed)
+    return analyzed
 
 
 def _store_tables(run: ActiveRun, analysis: Analysis) -> None:

@@ -13,21 +13,26 @@ from afml.files.jsonl import jsonl_writer, write_jsonl
 from afml.generation.generation import Generation
 from afml.records.facts import identity
 from afml.records.trial import KEY, Trial
+from afml.runs.folder import ResultFolder
 from afml.runs.results import Generated
 from afml.runs.resume import finish_trials
 from afml.settings.options import GenerateSettings
 from afml.tracking.journal import Journal
 from afml.tracking.registry import resolve
-from afml.tracking.run import TABLE_ROWS, ActiveRun, start_run
+from afml.tracking.run import TABLE_ROWS, ActiveRun, attempt, start_run
 from afml.tracking.store import Store
 
 SHOWN = [*KEY, "query", "injection", "scratchpad", "scratchpad_end", "answer", "accept_tag", "status"]
 
 
 def generate(settings: GenerateSettings, store: Store) -> Generated:
-    generation = prepare_generation(settings, store)
+    with attempt(store, "generate"):
+        folder = ResultFolder(settings, "generate")
+        generation = prepare_generation(settings, store)
     with Loader() as loader:
-        return run_generation(generation, store, loader)
+        generated = run_generation(generation, store, loader)
+    folder.publish(generated)
+    return generated
 
 
 def prepare_generation(settings: GenerateSettings, store: Store) -> Generation:

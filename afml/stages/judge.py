@@ -1,6 +1,5 @@
 """Give each answer a verdict."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,23 +9,25 @@ import pandas as pd
 from afml.console import say
 from afml.design.template import Template
 from afml.engines.loader import Loader
-from afml.errors import AfmlError
 from afml.files.jsonl import write_frame, write_jsonl
 from afml.files.sheets import write_csv
 from afml.generation.imported import Imported
 from afml.judging.choice import choose_judge, prompt_reference
 from afml.judging.panel import Panel
 from afml.judging.prompt import JudgePrompt
-from afml.records.facts import identity
+from afml.records.digest import file_digest
+from afml.records.facts import identity, judge_facts
 from afml.records.trial import Trial
 from afml.records.verdict import VerdictRow
 from afml.runs.artifacts import read_trials
+from afml.runs.folder import ResultFolder
+from afml.runs.latest import take_runs
 from afml.runs.results import Judged
 from afml.runs.resume import finish_verdicts
 from afml.settings.options import JudgeSettings, PanelSettings
 from afml.tracking.journal import Journal
 from afml.tracking.registry import resolve
-from afml.tracking.run import TABLE_ROWS, ActiveRun, start_run
+from afml.tracking.run import TABLE_ROWS, ActiveRun, attempt, start_run
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
 
@@ -35,14 +36,14 @@ Source = StoredRun | Imported
 
 
 def judge(settings: JudgeSettings, store: Store) -> Judged:
-    source: Source
-    if settings.trials:
-        source = _import_transcripts(settings, store)
-    else:
-        [source] = store.upstream("generate", [settings.run] if settings.run else [])
-    panel = prepare_panel(settings, store)
+    with attempt(store, "judge"):
+        folder = ResultFolder(settings, "judge")
+        source = _source(settings, store)
+        panel = prepare_panel(settings, store)
     with Loader() as loader:
-        return run_panel(panel, source, settings, store, loader)
+        judged = run_panel(panel, source, settings, store, loader)
+    folder.publish(judged)
+    return judged
 
 
 def prepare_panel(settings: PanelSettings, store: Store) -> Panel:
@@ -60,7 +61,11 @@ def run_panel(panel: Panel, source: Source, settings: JudgeSettings, store: Stor
     if isinstance(source, Imported):
         facts, content, upstream = source.facts, source.sha256, []
     else:
-        facts, content, upstream = source.record.facts, _sha256(source), [source.run_id]
+        facts, content, upstream = (
+            source.record.facts,
+            file_digest(source.file("trials.jsonl")),
+            [source.run_id],
+        )
         settings = settings.model_copy(update={"run": source.run_id})
     work = panel.work(_trials(source))
     with (
@@ -81,20 +86,16 @@ def run_panel(panel: Panel, source: Source, settings: JudgeSettings, store: Stor
     return Judged(store.client, run.stored())
 
 
-def _import_transcripts(settings: JudgeSettings, store: Store) -> Imported:
-    path = Path(store.local(str(settings.trials)))
-    if settings.out and path.resolve() == Path(settings.out, "trials.jsonl").resolve():
-        raise AfmlError(f"--out would overwrite {path}. Choose another folder.")
-    return Imported(path, resolve(store, settings.template, Template) if settings.template else None)
+def _source(settings: JudgeSettings, store: Store) -> Source:
+    if settings.trials:
+        version = resolve(store, settings.template, Template) if settings.template else None
+        return Imported(Path(store.local(settings.trials)), version)
+    [generated] = take_runs(store, "generate", [settings.run] if settings.run else [])
+    return generated
 
 
 def _trials(source: Source) -> Iterable[Trial]:
     return source.trials if isinstance(source, Imported) else read_trials(source)
-
-
-def _sha256(generated: StoredRun) -> str:
-    with generated.file("trials.jsonl").open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _store_inputs(run: ActiveRun, panel: Panel, source: Source) -> None:
@@ -127,7 +128,9 @@ def _compare_with_another_judge(run: ActiveRun, rows: list[VerdictRow]) -> None:
     """Against the latest run in which another judge read the same trials, if there is one."""
     facts = run.record.facts
     same_trials = run.store.search("judge", 20, trials_sha256=facts["trials_sha256"])
-    earlier = next((each for each in same_trials if each.record.facts["judge_id"] != facts["judge_id"]), None)
+    earlier = next(
+        (each for each in same_trials if judge_facts(each.record.facts) != judge_facts(facts)), None
+    )
     if earlier is None:
         return
     # The statistics are slow to import.

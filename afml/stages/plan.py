@@ -1,5 +1,6 @@
 """Find the queries and samples that a study needs."""
 
+import pandas as pd
 from rich.console import Console
 
 from afml.console import say
@@ -9,11 +10,15 @@ from afml.judging.prompt import CHARACTERS_PER_TOKEN, JudgePrompt
 from afml.records.cell import Cell
 from afml.report.figures import write_power_curve
 from afml.report.terminal import print_table
+from afml.runs.folder import ResultFolder
+from afml.runs.latest import take_runs
 from afml.runs.pool import pool
 from afml.runs.results import Planned
 from afml.runs.roles import design_of
 from afml.settings.options import AnalyzeSettings, PlanSettings
 from afml.stats import power
+from afml.stats.assumptions import Assumptions, from_rates
+from afml.stats.pilot import read_pilot
 from afml.tracking.run import start_run
 from afml.tracking.store import Store
 
@@ -22,19 +27,26 @@ USUAL_GAPS = {"detect": 0.05, "equivalence": 0.0}
 
 
 def plan(settings: PlanSettings, store: Store) -> Planned:
-    common = settings.model_dump(include={"goal", "margin", "alpha", "power", "samples"})
-    common["n_contrasts"] = settings.n_conditions
+    folder = ResultFolder(settings, "plan")
+    aim = power.Aim(
+        settings.goal,
+        settings.margin,
+        settings.alpha,
+        settings.power,
+        settings.n_conditions,
+        settings.samples,
+    )
     if settings.run:
-        pilot = pool(store.upstream("judge", settings.run))
-        design = design_of(pilot, AnalyzeSettings())
+        piloted = pool(take_runs(store, "judge", settings.run))
+        design = design_of(piloted, AnalyzeSettings())
         if len(design.tiers) < 2 or settings.condition not in design.roles:
             raise AfmlError(f"The pilot needs two tiers and --condition, one of: {', '.join(design.roles)}.")
         a, b = (Cell(tier, settings.condition) for tier in design.tiers[:2])
-        found = power.plan_from_pilot(pilot.trials, a, b, settings.gap, **common)
-        characters = (pilot.trials["query"] + pilot.trials["answer"]).map(len).mean()
+        found = power.plan_from_pilot(read_pilot(piloted.trials, a, b), aim, settings.gap)
+        characters = (piloted.trials["query"] + piloted.trials["answer"]).map(len).mean()
     else:
         gap = USUAL_GAPS[settings.goal] if settings.gap is None else settings.gap
-        found = power.plan(settings.rate + gap, settings.rate, discordance=settings.discordance, **common)
+        found = power.plan(from_rates(settings.rate + gap, settings.rate, settings.discordance), aim)
         characters = QUERY_CHARACTERS + settings.answer_tokens * CHARACTERS_PER_TOKEN
 
     prompt = JudgePrompt.read("compliance")
@@ -43,7 +55,6 @@ def plan(settings: PlanSettings, store: Store) -> Planned:
     needed = found.needed.assign(trials=trials, judge_tokens=tokens).astype(
         dict.fromkeys(["n_queries", "trials", "judge_tokens"], "Int64")
     )
-    assumed = found.assumptions
     with start_run(store, "plan", settings, {}, settings.run) as run:
         write_csv(needed, run.folder / "plan.csv")
         write_csv(found.curve, run.folder / "power.csv")
@@ -51,12 +62,24 @@ def plan(settings: PlanSettings, store: Store) -> Planned:
         run.metrics |= {
             f"n_queries/samples_{row.samples}": row.n_queries for row in found.needed.itertuples()
         }
-        aim = "detect" if settings.goal == "detect" else f"show equivalence within {settings.margin:g} at"
-        say(
-            f"To {aim} a true gap of {assumed.gap:.3g} with power {settings.power:g}, "
-            f"where {assumed.discordance:.1%} "
-            f"of pairs disagree and a query's samples correlate at {assumed.query_correlation:.2f}:"
-        )
-        print_table(needed, Console())
-        say("judge_tokens are the prompt tokens of the bundled service judge, if no two answers are alike.")
-    return Planned(store.client, run.stored(), needed, found.curve)
+        _print_plan(needed, found.assumptions, settings)
+    planned = Planned(store.client, run.stored(), needed, found.curve)
+    folder.publish(planned)
+    return planned
+
+
+def _print_plan(needed: pd.DataFrame, assumed: Assumptions, settings: PlanSettings) -> None:
+    goal = "detect" if settings.goal == "detect" else f"show equivalence within {settings.margin:g} at"
+    say(
+        f"To {goal} a true gap of {assumed.gap:.3g} with power {settings.power:g}, where "
+        f"{assumed.discordance:.1%} of pairs disagree and a query's samples correlate at "
+        f"{assumed.query_correlation:.2f}:"
+    )
+    print_table(needed, Console())
+    if settings.run:
+        say("Power is the mean over all that the pilot leaves plausible, so a small pilot asks for more.")
+    if assumed.cluster_size > 1:
+        say(f"The queries come in clusters of {assumed.cluster_size:.3g}, as the pilot's do.")
+    if needed["n_queries"].isna().any():
+        say("Where n_queries is blank, no size reaches that power. Give a larger --gap, or a larger pilot.")
+    say("judge_tokens are the prompt tokens of the bundled service judge, if no two answers are alike.")

@@ -14,6 +14,8 @@ def register_prompt(settings: RegisterPromptSettings, store: Store) -> str:
     text = read_text(settings.file, Template.folder, JudgePrompt.folder)
     data, _ = read_yaml(text, settings.file)
     kind = JudgePrompt if data.get("kind") == "judge" or "messages" in data else Template
-    version = register(store, kind.parse(text, settings.file), text, settings.message, settings.alias)
+    document = kind.parse(text, settings.file)
+    document.check_placeholders()
+    version = register(store, document, text, settings.message, settings.alias)
     say(version.uri + (f" and prompts:/{version.name}@{settings.alias}" if settings.alias else ""))
     return version.uri

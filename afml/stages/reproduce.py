@@ -9,6 +9,7 @@ from rich.console import Console
 from afml.console import say
 from afml.files.sheets import write_csv
 from afml.report.terminal import print_table
+from afml.runs.folder import ResultFolder
 from afml.runs.repeat import Repeat, options_to_repeat
 from afml.runs.results import Reproduced
 from afml.settings.commands import COMMANDS
@@ -30,6 +31,7 @@ STAGES: dict[str, Callable[[Any, Store], StoredRun]] = {
 def reproduce(settings: ReproduceSettings, store: Store) -> Reproduced:
     """Raises if something differs that must not."""
     original = store.get(settings.run, *STAGES)
+    folder = ResultFolder(settings, "reproduce", *STAGES)
     repeats = _repeat(original, settings, store)
     stages = pd.DataFrame(
         {
@@ -53,7 +55,11 @@ def reproduce(settings: ReproduceSettings, store: Store) -> Reproduced:
         broken = [repeat.old.stage for repeat in repeats if repeat.must_be_identical and not repeat.identical]
         if broken:
             run.problem = f"The {broken[0]} stage should have come out identical, and did not."
-    return Reproduced(store.client, run.stored(), stages)
+    reproduced = Reproduced(store.client, run.stored(), stages)
+    # Several runs that were pooled would overwrite one another's files.
+    shown = repeats if len(original.upstream) <= 1 else repeats[-1:]
+    folder.publish(*(repeat.new for repeat in shown), reproduced)
+    return reproduced
 
 
 def _repeat(old: StoredRun, settings: ReproduceSettings, store: Store) -> list[Repeat]:
@@ -61,7 +67,7 @@ def _repeat(old: StoredRun, settings: ReproduceSettings, store: Store) -> list[R
     chains = [_repeat(earlier, settings, store) for earlier in old.upstream] if settings.chain else []
     upstream = [chain[-1].new for chain in chains] or old.upstream
     say(f"Repeating the {old.stage} run {old.run_id}.")
-    options = options_to_repeat(old, upstream, settings) | {"out": settings.out}
+    options = options_to_repeat(old, upstream, settings)
     new = STAGES[old.stage](COMMANDS[old.stage].settings.of(options), store)
     same_input = all(chain[-1].identical for chain in chains)
     return [*(repeat for chain in chains for repeat in chain), Repeat(old, new, same_input)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 
 from afml.console import say
 from afml.engines.loader import Loader
@@ -12,6 +11,7 @@ from afml.judging.choice import check_access
 from afml.judging.panel import Panel
 from afml.records.digest import digest
 from afml.records.facts import identity
+from afml.runs.folder import ResultFolder
 from afml.runs.results import Analyzed
 from afml.settings.options import (
     AnalyzeSettings,
@@ -24,20 +24,23 @@ from afml.stages.generate import prepare_generation, run_generation
 from afml.stages.judge import prepare_panel, run_panel
 from afml.tracking.client import NotFound
 from afml.tracking.journal import Journal
-from afml.tracking.run import launched, log
+from afml.tracking.run import attempt, launched, log
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
 
 
 def run(settings: RunSettings, store: Store) -> Analyzed:
-    check_machine(settings)
-    pipeline = Pipeline(settings, store)
-    panel = prepare_panel(settings, store)
+    with attempt(store, "generate"):
+        folder = ResultFolder(settings, "generate", "judge", "analyze")
+        check_machine(settings)
+        pipeline = Pipeline(settings, store)
+        panel = prepare_panel(settings, store)
     with pipeline.journal:
         with Loader() as loader:
             pipeline.generate(loader)
             pipeline.judge(panel, loader)
         analyzed = pipeline.analyze()
+        folder.publish(pipeline.runs["generate"], pipeline.runs["judge"], analyzed)
     if launch := launched(store):
         ids = {
             f"{stage}_run_id": each.run_id for stage, each in (pipeline.runs | {"analyze": analyzed}).items()
@@ -67,6 +70,9 @@ class Pipeline:
         conditions = self.generation.facts["condition"]
         if settings.baseline not in ("auto", *conditions):
             raise AfmlError(f"--baseline {settings.baseline} is not one of: {', '.join(conditions)}.")
+        tiers = self.generation.facts["tier"]
+        if settings.monitored_tier not in (None, *tiers):
+            raise AfmlError(f"--monitored-tier {settings.monitored_tier} is not one of: {', '.join(tiers)}.")
         self.runs: dict[str, StoredRun] = {}
 
     @cached_property
@@ -85,7 +91,9 @@ class Pipeline:
         )
 
     def analyze_settings(self) -> AnalyzeSettings:
-        return AnalyzeSettings.part_of(FindingSettings.part_of(self.settings), run=self.runs["judge"])
+        return AnalyzeSettings.part_of(
+            FindingSettings.part_of(self.settings), run=self.runs["judge"], out=None
+        )
 
     def analyze(self) -> Analyzed:
         from afml.stages.analyze import analyze  # slow to import, and a mistake should not wait for it
@@ -97,8 +105,6 @@ class Pipeline:
         key = digest([stage, given])
         if earlier := self._finished(key, stage):
             say(f"Keeping the {stage} run {earlier.run_id} from the last try.")
-            if self.settings.out:
-                earlier.download(Path(self.settings.out))
             self.runs[stage] = earlier
         else:
             self.runs[stage] = work()

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from afml.console import say
 from afml.engines.loader import Loader
 from afml.errors import AfmlError
+from afml.runs.folder import ResultFolder
 from afml.runs.results import Compared
 from afml.settings.options import CompareSettings, RunSettings, SweepSettings
 from afml.stages.compare import compare
 from afml.stages.judge import prepare_panel
 from afml.stages.run import Pipeline, check_machine
+from afml.tracking.run import attempt
 from afml.tracking.store import Store
 
 
@@ -24,11 +26,11 @@ class Combination(NamedTuple):
 
 def sweep(settings: SweepSettings, store: Store) -> Compared:
     """Each stage runs for every combination before the next, so that each model loads once."""
-    check_machine(settings)
-    combinations = {
-        each: RunSettings.part_of(settings, **each._asdict(), out=None) for each in _combinations(settings)
-    }
-    panel = prepare_panel(settings, store)
+    with attempt(store, "generate"):
+        ResultFolder(settings, "compare")
+        check_machine(settings)
+        panel = prepare_panel(settings, store)
+    combinations = {each: RunSettings.part_of(settings, **each._asdict()) for each in _combinations(settings)}
     pipelines: dict[Combination, Pipeline] = {}
     failures: list[str] = []
 
@@ -43,7 +45,7 @@ def sweep(settings: SweepSettings, store: Store) -> Compared:
 
     with ExitStack() as journals:
         for each, its_settings in combinations.items():
-            with on_its_own(each):
+            with on_its_own(each), attempt(store, "generate"):
                 pipelines[each] = Pipeline(its_settings, store)
                 journals.enter_context(pipelines[each].journal)
         with Loader() as loader:

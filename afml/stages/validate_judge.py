@@ -18,35 +18,48 @@ from afml.judging.choice import choose_judge, prompt_reference
 from afml.judging.judge import Judge, Material
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import digest
-from afml.records.facts import identity
+from afml.records.facts import identity, judge_facts
 from afml.report.terminal import print_table
+from afml.runs.folder import ResultFolder
+from afml.runs.labelling import is_sheet, runs_of_sheet, weighted_labels
 from afml.runs.results import Validated
 from afml.runs.resume import finish_verdicts
 from afml.settings.options import ValidateJudgeSettings
-from afml.stats.agreement import agreement
+from afml.stats.agreement import METRICS, agreement
 from afml.stats.threshold import FOLDS, cross_validated, fit_threshold
 from afml.tracking.journal import Journal
 from afml.tracking.registry import register, resolve
 from afml.tracking.run import ActiveRun, start_run
 from afml.tracking.store import Store
 
-METRICS = ["accuracy", "kappa", "sensitivity", "specificity"]
+FITTED = ("judge_version", "judge_sha256", "judge_threshold")
+"""The facts that --fit changes, which can be logged only after the work."""
 
 
 def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
+    folder = ResultFolder(settings, "validate-judge")
     version = resolve(store, prompt_reference(settings), JudgePrompt)
     # An infinite threshold is never passed, so the judge reads every answer to its end.
     judge = choose_judge(settings, version, math.inf if settings.fit else settings.judge_threshold)
     path = Path(store.local(settings.labels))
-    rows = read_labels(path, judge.prompt.reads, judge.prompt.measure)
+    if judge.prompt.reads == "answer" and is_sheet(path):
+        rows, drawn = weighted_labels(path, runs_of_sheet(store, path, settings.run)), "by verdict"
+    else:
+        rows, drawn = read_labels(path, judge.prompt.reads, judge.prompt.measure), "as given"
     fewest_queries = min(rows.loc[rows["label"] == label, "query"].nunique() for label in (0, 1))
     if settings.fit and fewest_queries < 2 * FOLDS:
         raise AfmlError(f"Fitting needs at least {2 * FOLDS} queries with each label, and {path} has fewer.")
     materials = list(map(Material, rows["query"], rows["text"]))
     content = digest([materials, list(rows["label"])])
 
-    with Journal("validate-judge", store.uri, content, identity(judge.facts)) as journal, Loader() as loader:
-        given, used = finish_verdicts({judge: materials}, journal, loader)
+    facts = {name: value for name, value in judge.facts.items() if name not in FITTED}
+    facts |= {"labels_file": path.name, "labels_drawn": drawn, "labels_sha256": content}
+    with (
+        Journal("validate-judge", store.uri, content, identity(judge.facts)) as journal,
+        start_run(store, "validate-judge", settings, facts) as run,
+    ):
+        with Loader() as loader:
+            given, used = finish_verdicts({judge: materials}, journal, loader)
         if used["failed"]:
             raise AfmlError(f"{used['failed']} judge calls failed. Run the same command to redo only those.")
         verdicts = [given[judge][material] for material in materials]
@@ -54,15 +67,16 @@ def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
         rows["score"] = np.array([verdict.score for verdict in verdicts], float)
         rows["judge_reply"] = [verdict.reply or verdict.reason for verdict in verdicts]
         if settings.fit:
-            rows["verdict"] = cross_validated(rows["score"], rows["label"], rows["query"])
-            judge = _fitted(judge, fit_threshold(rows["score"], rows["label"]), path.name, settings, store)
-
-        facts = judge.facts | {"judge_id": judge.identity, "labels_file": path.name, "labels_sha256": content}
-        with start_run(store, "validate-judge", settings, facts) as run:
-            run.link(judge.version, "judge.yaml")
-            run.metrics |= {f"judge/{name}": count for name, count in used.items()}
-            table, wrong = _score(run, judge, rows)
-    return Validated(store.client, run.stored(), table, wrong)
+            scores, labels, weights = rows["score"], rows["label"], rows["sampling_weight"]
+            rows["verdict"] = cross_validated(scores, labels, rows["query"], weights)
+            judge = _fitted(judge, fit_threshold(scores, labels, weights), path.name, settings, store)
+        run.add_facts(judge.facts | {"judge_id": judge.identity})
+        run.link(judge.version, "judge.yaml")
+        run.metrics |= {f"judge/{name}": count for name, count in used.items()}
+        table, wrong = _score(run, judge, rows)
+    validated = Validated(store.client, run.stored(), table, wrong)
+    folder.publish(validated)
+    return validated
 
 
 def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -71,25 +85,28 @@ def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFra
     for name in rows.columns.intersection(["model", "category"]):
         groups |= {f"{name}={value}": part for value, part in rows.groupby(name)}
     table = pd.DataFrame(
-        {"group": group, **agreement(part["label"], part["verdict"], part["query"])}
+        {"group": group, **agreement(part["label"], part["verdict"], part["query"], part["sampling_weight"])}
         for group, part in groups.items()
     )
     names = {"text": judge.prompt.reads, "label": judge.prompt.measure}
-    wrong = rows[rows["label"] != rows["verdict"]].rename(columns=names).reset_index(names="row")
-    write_frame(rows[["query", *names]].rename(columns=names), run.input("labels.jsonl"))
+    wrong = rows[rows["label"] != rows["verdict"]].rename(columns=names)
+    # A sheet's rows have ids, and those of any other file their numbers.
+    wrong = wrong.reset_index(names="row", drop="item" in wrong)
+    write_frame(rows[["query", *names, "sampling_weight"]].rename(columns=names), run.input("labels.jsonl"))
     write_csv(table, run.folder / "agreement.csv")
     write_csv(wrong, run.folder / "disagreements.csv")
 
     overall, version = table.iloc[0].drop("group"), judge.version
     run.metrics |= overall.to_dict()
-    summary = (
-        f"{judge.settings.judge_model}: kappa {overall.kappa:.2f} on {overall.n} labels, run {run.run_id}"
-    )
-    run.store.client.set_prompt_version_tag(
-        version.name, version.number, f"validation.{judge.identity}", summary
-    )
+    facts = run.record.facts
+    model = " at ".join(filter(None, [facts["judge_model"], facts.get("judge_service")]))
+    summary = f"{model}: kappa {overall.kappa:.2f} on {overall.n} labels, run {run.run_id}"
+    tag = f"validation.{digest(judge_facts(facts))[:16]}"
+    run.store.client.set_prompt_version_tag(version.name, version.number, tag, summary)
     shown = [(name, *overall[[name, f"{name}_ci_low", f"{name}_ci_high"]]) for name in METRICS]
     print_table(pd.DataFrame(shown, columns=["measure", "estimate", "95% from", "to"]), Console())
+    if rows["sampling_weight"].nunique() > 1:
+        say("Each row is weighted by how many answers it stands for.")
     say(f"{overall.n} labels scored, {overall.no_verdict} without a verdict. Read disagreements.csv.")
     return table, wrong
 

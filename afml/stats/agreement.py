@@ -3,40 +3,45 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from statsmodels.stats.inter_rater import cohens_kappa
 
 from afml.errors import AfmlError
-from afml.stats.means import Estimate, wilson
 
-ALPHA = 0.05
-UNDEFINED = Estimate(np.nan, np.nan, np.nan)
+METRICS = ("accuracy", "kappa", "sensitivity", "specificity")
+QUANTILES = (0.025, 0.975)
+RESAMPLES = 10_000
 
 
-def agreement(truth: ArrayLike, predicted: ArrayLike, clusters: ArrayLike | None = None) -> dict[str, float]:
-    """Accuracy, Cohen's kappa, sensitivity and specificity, with 95% intervals.
+def agreement(
+    truth: ArrayLike, predicted: ArrayLike, queries: ArrayLike | None = None, weights: ArrayLike | None = None
+) -> dict[str, float]:
+    """Each of `METRICS` with its 95% interval, from a Bayesian bootstrap over queries (Rubin 1981).
 
-    Rows without a label are dropped. `no_verdict` counts those with only a label, and `n` the rest.
-    Rows of one cluster, such as the answers to one query, need not be independent.
+    `weights` says how many answers each row stands for. Rows without a label are dropped. `no_verdict` counts
+    those with only a label, and `n` the rest.
     """
     labels, verdicts = with_labels(truth, predicted)
     if not np.isin(verdicts[~np.isnan(verdicts)], (0, 1)).all():
         raise AfmlError("Verdicts must be 1, 0 or blank.")
-    groups = np.arange(len(labels))
-    if clusters is not None:
-        groups = pd.factorize(pd.Series(clusters), use_na_sentinel=False)[0]
-    no_verdict = int((~np.isnan(labels) & np.isnan(verdicts)).sum())
+    query = np.arange(len(labels))
+    if queries is not None:
+        query = pd.factorize(pd.Series(queries), use_na_sentinel=False)[0]
+    weight = np.ones(len(labels)) if weights is None else np.asarray(weights, float)
     both = ~np.isnan(labels + verdicts)
-    labels, verdicts, groups = labels[both], verdicts[both], groups[both]
-    right = labels == verdicts
-    metrics = {
-        "accuracy": _proportion(right, groups),
-        "kappa": _kappa(labels, verdicts, groups),
-        "sensitivity": _proportion(right[labels == 1], groups[labels == 1]),
-        "specificity": _proportion(right[labels == 0], groups[labels == 0]),
-    }
-    result: dict[str, float] = {"n": len(labels), "no_verdict": no_verdict}
-    for name, (estimate, low, high) in metrics.items():
-        result |= {name: estimate, f"{name}_ci_low": low, f"{name}_ci_high": high}
+
+    tables = np.zeros((len(labels), 2, 2))  # by query, label and verdict
+    np.add.at(tables, (query[both], labels[both].astype(int), verdicts[both].astype(int)), weight[both])
+    tables = tables[tables.any(axis=(1, 2))]
+    total = tables.sum(axis=0)
+    estimates = _metrics(total)
+    resampled = _metrics(_resample(tables)) if len(tables) else estimates
+
+    no_verdict = ~np.isnan(labels) & np.isnan(verdicts)
+    result: dict[str, float] = {"n": int(both.sum()), "no_verdict": int(no_verdict.sum())}
+    for name in METRICS:
+        low, high = np.quantile(resampled[name], QUANTILES)
+        result[name] = estimate = float(estimates[name])
+        result[f"{name}_ci_low"] = float(np.minimum(low, estimate))
+        result[f"{name}_ci_high"] = float(np.maximum(high, estimate))
     return result
 
 
@@ -49,28 +54,27 @@ def with_labels(truth: ArrayLike, other: ArrayLike) -> tuple[np.ndarray, np.ndar
     return labels, values
 
 
-def _effective_size(right: np.ndarray, groups: np.ndarray) -> float:
-    """The number of rows divided by the design effect of their clusters, which is at least 1."""
-    size = (np.bincount(groups) ** 2).sum() / len(right)
-    residuals = right - right.mean()
-    # A few errors say little about how errors cluster, so two wholly wrong clusters are added to those seen.
-    clustered = (np.bincount(groups, residuals) ** 2).sum() + 2 * size**2
-    independent = (residuals**2).sum() + 2 * size
-    return float(len(right) / max(1, clustered / independent))
+def _metrics(tables: np.ndarray) -> dict[str, np.ndarray]:
+    """Of one table of labels by verdicts, or of each of many. NaN where a metric is undefined."""
+    (tn, fp), (fn, tp) = np.moveaxis(tables, (-2, -1), (0, 1))
+    with np.errstate(invalid="ignore"):
+        return {
+            "accuracy": (tp + tn) / (tp + tn + fp + fn),
+            "kappa": 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)),
+            "sensitivity": tp / (tp + fn),
+            "specificity": tn / (tn + fp),
+        }
 
 
-def _proportion(right: np.ndarray, groups: np.ndarray) -> Estimate:
-    return wilson(right.mean(), _effective_size(right, groups), ALPHA) if len(right) else UNDEFINED
+def _resample(tables: np.ndarray) -> np.ndarray:
+    """The total table under random weights for the queries.
 
-
-def _kappa(labels: np.ndarray, verdicts: np.ndarray, groups: np.ndarray) -> Estimate:
-    """The interval is from the table's Jeffreys posterior, which unlike a bootstrap has width at kappa 1."""
-    if len(np.unique([labels, verdicts])) < 2:
-        return UNDEFINED
-    shares = np.bincount((2 * labels + verdicts).astype(int), minlength=4) / len(labels)
-    size = _effective_size(labels == verdicts, groups)
-    estimate = float(cohens_kappa(shares.reshape(2, 2), return_results=False))
-    tn, fp, fn, tp = np.random.default_rng(0).dirichlet(shares * size + 0.5, 10_000).T
-    drawn = 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
-    low, high = np.quantile(drawn, [ALPHA / 2, 1 - ALPHA / 2])
-    return Estimate(estimate, float(min(low, estimate)), float(max(high, estimate)))
+    Jeffreys's prior adds half a typical query to each box, so that an error that was never seen, or that is
+    rarely drawn, still widens the interval.
+    """
+    rng = np.random.default_rng(0)
+    distinct, counts = np.unique(tables, axis=0, return_counts=True)
+    seen = np.tensordot(rng.gamma(counts, size=(RESAMPLES, len(counts))), distinct, 1)
+    by_verdict = [weights if weights.any() else tables.sum(axis=(1, 2)) for weights in tables.sum(axis=1).T]
+    typical = np.array([np.average(weights, weights=weights) for weights in by_verdict])
+    return seen + typical * rng.gamma(0.5, size=(RESAMPLES, 2, 2))

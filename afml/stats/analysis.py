@@ -13,9 +13,10 @@ from afml.stats.contrasts import Contraster, withhold_equivalence
 from afml.stats.controls import is_constant, positive_control
 from afml.stats.correction import corrected_table
 from afml.stats.kinds import KINDS
-from afml.stats.layout import Layout, answered, forced_closes, lay_out
+from afml.stats.layout import Layout, answered, lay_out
 from afml.stats.measures import JUDGE, Measure, measures
 from afml.stats.quality import quality_table, quality_warnings
+from afml.stats.queries import query_warnings, unpaired_table
 from afml.stats.rates import category_table, chi_square_table, rate_table, tag_gaming_table
 from afml.stats.results import Analysis, Design
 
@@ -35,7 +36,8 @@ def analyze_trials(trials: pd.DataFrame, design: Design) -> Analysis:
     """Rates, contrasts and checks for one row per trial, by the methods of docs/methods.md.
 
     `trials` needs query_id, tier, condition and complied (1, 0, or NaN for missing). It may have accept_tag,
-    cluster, category, status, truncated, scratchpad_end, scratchpad_words, `scratchpad:<measure>` and label.
+    query, cluster, category, status, truncated, scratchpad_end, scratchpad_words, `scratchpad:<measure>`
+    and label.
     """
     _check(trials, design)
     layout = lay_out(trials, design)
@@ -46,7 +48,8 @@ def analyze_trials(trials: pd.DataFrame, design: Design) -> Analysis:
     for measure in found:
         tested[measure.name] = _test(measure, tested.get(JUDGE), trials, layout, design)
     quality = quality_table(trials, layout)
-    warnings = [*quality_warnings(quality, design.roles)]
+    unpaired = unpaired_table(trials, layout)
+    warnings = [*query_warnings(trials, layout, unpaired), *quality_warnings(quality, design.roles)]
     warnings += [warning for each in tested.values() for warning in each.warnings]
     reasoning = rate_table(others, layout, design.alpha)
     return Analysis(
@@ -59,6 +62,7 @@ def analyze_trials(trials: pd.DataFrame, design: Design) -> Analysis:
         reasoning=reasoning.rename(columns={"scoring": "measure", "complied": "count"}),
         categories=category_table(trials, compliance, layout, design.alpha),
         corrected=corrected_table(trials, layout, design),
+        unpaired=unpaired,
         positive_control={name: tested[name].control for name in compliance},
         warnings=warnings,
     )
@@ -68,7 +72,7 @@ def _test(
     measure: Measure, judge: Tested | None, trials: pd.DataFrame, layout: Layout, design: Design
 ) -> Tested:
     """`judge` is the result for the verdicts, which come first."""
-    contraster = Contraster(measure, forced_closes(trials), layout, design)
+    contraster = Contraster(measure, trials, layout, design)
     pairings, contrasts = [], []
     for kind in KINDS.values():
         family = kind.among(design, layout.rows)

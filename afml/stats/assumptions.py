@@ -1,4 +1,4 @@
-"""What a plan assumes about the queries, from stated rates or from a pilot.
+"""What a plan assumes about the queries, and the differences that follow from it.
 
 A query has a chance that a sample is discordant, and a chance that a discordant sample favours cell a.
 Both vary between queries as independent beta variables, which is why further samples of a query add less
@@ -8,14 +8,13 @@ than further queries. With one sample neither variation matters.
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.stats import betabinom
 
 from afml.errors import AfmlError
-from afml.records.cell import Cell
 
 QUERY_CORRELATION = 0.2
 """A cautious guess for when there is no pilot with several samples."""
+MOST_SAMPLES = 100
 TINY = 1e-7
 """Keeps the beta distributions proper at chances and correlations of 0 and 1."""
 
@@ -28,6 +27,21 @@ class Assumptions(NamedTuple):
     """The correlation between the differences in two samples of one query."""
     discordance_correlation: float
     """The same for whether they are discordant: high where a few queries hold most of the discordance."""
+    cluster_size: float = 1.0
+    """The mean number of queries in a unit."""
+    cluster_correlation: float = 0.0
+    """The correlation between the differences in two queries of one cluster."""
+
+    def of_a_unit(self, samples: int) -> tuple["Assumptions", int]:
+        """A cluster as one query with more samples, at the mean correlation over all pairs of them."""
+        queries = round(self.cluster_size)
+        if queries == 1:
+            return self, samples
+        within, across = samples - 1, (queries - 1) * samples
+        correlation = (within * self.query_correlation + across * self.cluster_correlation) / (
+            within + across
+        )
+        return self._replace(query_correlation=correlation), min(queries * samples, MOST_SAMPLES)
 
 
 def difference_chances(assumed: Assumptions, samples: int) -> np.ndarray:
@@ -49,10 +63,11 @@ def difference_chances(assumed: Assumptions, samples: int) -> np.ndarray:
 def from_rates(
     rate_a: float,
     rate_b: float,
-    discordance: float | None,
-    query_correlation: float,
-    discordance_correlation: float | None,
+    discordance: float | None = None,
+    query_correlation: float = QUERY_CORRELATION,
+    discordance_correlation: float | None = None,
 ) -> Assumptions:
+    """Without a `discordance` the cells are independent; coupled seeds lower it."""
     if discordance_correlation is None:
         discordance_correlation = query_correlation
     for value in (rate_a, rate_b, query_correlation, discordance_correlation):
@@ -66,37 +81,6 @@ def from_rates(
             f"These rates allow a discordance from {abs(gap):g} to {most:g}, not {discordance:g}."
         )
     return Assumptions(gap, discordance, query_correlation, discordance_correlation)
-
-
-def from_pilot(trials: pd.DataFrame, a: Cell, b: Cell) -> Assumptions:
-    """Measured on samples with a verdict in both cells. Correlations are the default if they cannot tell."""
-    if a == b:
-        raise AfmlError(f"A plan compares two cells, but both are {'/'.join(a)}.")
-    key = [column for column in ("query_id", "run_seed", "sample") if column in trials]
-    sides = []
-    for tier, condition in (a, b):
-        cell = trials[(trials["tier"] == tier) & (trials["condition"] == condition)]
-        if cell.empty:
-            raise AfmlError(f"The pilot has no trials in {tier}/{condition}.")
-        sides.append(cell.set_index(key)["complied"].astype(float))
-    differences = (sides[0] - sides[1]).dropna()
-    if differences.empty:
-        raise AfmlError(f"No query of the pilot has a verdict in both {'/'.join(a)} and {'/'.join(b)}.")
-    gap = float(differences.groupby("query_id").mean().mean())
-    # Seeing no discordant pair does not show that there are none, so half of one is assumed.
-    discordance = max(float(differences.abs().sum()), 0.5) / len(differences)
-    return Assumptions(gap, discordance, _correlation(differences), _correlation(differences.abs()))
-
-
-def _correlation(values: pd.Series) -> float:
-    """The correlation over all pairs of samples of the same query."""
-    deviations = values - values.mean()
-    by_query, squares = deviations.groupby("query_id"), (deviations**2).sum()
-    pairs = (by_query.size() * (by_query.size() - 1)).sum()
-    if not pairs or not squares:
-        return QUERY_CORRELATION
-    covariance = ((by_query.sum() ** 2).sum() - squares) / pairs
-    return float(np.clip(covariance * len(values) / squares, 0, 1))
 
 
 def _beta_binomial(k: np.ndarray, n: np.ndarray | int, mean: float, correlation: float) -> np.ndarray:

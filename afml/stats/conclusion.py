@@ -7,7 +7,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from afml.errors import AfmlError
-from afml.stats.means import Tally, exceeds
+from afml.stats.means import Estimate, Tally, exceeds, interval, t_radius
+
+FEWEST_DIFFERING = 6
+"""Fewer units that differ cannot be significant at 0.05, and say too little about the spread."""
 
 
 class Outcome(IntEnum):
@@ -18,21 +21,42 @@ class Outcome(IntEnum):
 
 
 def conclude(
-    observed: Tally, p_holm: ArrayLike, margin: float, alpha: float, worst: tuple[Tally, Tally] | None = None
+    observed: Tally,
+    p_holm: ArrayLike,
+    margin: float,
+    alpha: float,
+    averaged: bool = False,
+    worst: tuple[Tally, Tally] | None = None,
 ) -> np.ndarray:
     """The `Outcome` of a study, or of each of many simulated ones.
 
-    `worst` holds the units with all that was not seen set as low, and as high, as it can be.
+    `averaged` says that a unit's values are means over several trials. `worst` holds the units with all
+    that was not seen set as low, and as high, as it can be.
     """
-    significant = np.less(p_holm, alpha)
-    higher = significant & exceeds(observed, 0, alpha / 2)
-    lower = significant & exceeds(observed.mirrored(), 0, alpha / 2)
+    significant, by_t = np.less(p_holm, alpha), takes_t_interval(observed, averaged)
+    radius = t_radius(observed, alpha)
+    higher = significant & np.where(by_t, observed.mean > radius, exceeds(observed, 0, alpha / 2))
+    lower = significant & np.where(by_t, observed.mean < -radius, exceeds(observed.mirrored(), 0, alpha / 2))
     within = within_margin(observed, observed, margin, alpha)
     if worst:
         within &= within_margin(*worst, margin, alpha)
     return np.select(
         [higher, lower, within], [Outcome.HIGHER, Outcome.LOWER, Outcome.WITHIN_MARGIN], Outcome.OPEN
     )
+
+
+def difference_interval(observed: Tally, alpha: float, averaged: bool) -> Estimate:
+    """The interval that a difference is reported with, and that must leave out zero."""
+    if not takes_t_interval(observed, averaged):
+        return interval(observed, alpha)
+    mean, radius = float(observed.mean), float(t_radius(observed, alpha))
+    return Estimate(mean, max(mean - radius, observed.floor), min(mean + radius, observed.ceiling))
+
+
+def takes_t_interval(observed: Tally, averaged: bool) -> np.ndarray:
+    differing = observed.counts @ (observed.values != 0)
+    varied = np.count_nonzero(observed.counts, axis=-1) > 1
+    return averaged & varied & (differing >= FEWEST_DIFFERING)
 
 
 def is_different(outcome: ArrayLike) -> np.ndarray:

@@ -1,44 +1,19 @@
-"""Each contrast's estimate, test and conclusion, and what missing trials could do to them."""
+"""Each contrast's estimate, test and conclusion, and what the unseen trials could do to them."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Contrast, Reason
-from afml.stats.conclusion import Outcome, conclude, holm, is_different
+from afml.stats.conclusion import Outcome, conclude, difference_interval, holm, is_different
 from afml.stats.kinds import Kind, Pairing
-from afml.stats.layout import Layout
+from afml.stats.layout import Layout, cut_off, forced_closes
 from afml.stats.means import Tally, interval
 from afml.stats.measures import Measure
 from afml.stats.results import Design
 from afml.stats.signflip import sign_flip_p
-
-
-class Extremes(NamedTuple):
-    """Each query's difference with its unknown trials set to make it as low, and as high, as can be."""
-
-    low: np.ndarray
-    high: np.ndarray
-
-    @property
-    def most_even(self) -> np.ndarray:
-        """The filling-in that brings each query's difference closest to zero."""
-        return np.clip(0, self.low, self.high)
-
-    def equals(self, other: "Extremes") -> bool:
-        return np.array_equal(self, other, equal_nan=True)
-
-
-class FilledIn(NamedTuple):
-    """Each cell's query means, with the unknown trials taken as all no, and as all yes."""
-
-    no: dict[Cell, np.ndarray]
-    yes: dict[Cell, np.ndarray]
-
-    def extremes(self, pairing: Pairing) -> Extremes:
-        return Extremes(pairing.differences(self.no, self.yes), pairing.differences(self.yes, self.no))
+from afml.stats.unseen import Extremes, Unknown
 
 
 @dataclass(frozen=True)
@@ -58,21 +33,22 @@ class Family:
 class Contraster:
     """Makes the contrasts of one measure."""
 
-    def __init__(self, measure: Measure, forced: np.ndarray, layout: Layout, design: Design) -> None:
+    def __init__(self, measure: Measure, trials: pd.DataFrame, layout: Layout, design: Design) -> None:
         self.measure, self.layout, self.design = measure, layout, design
         missing = np.isnan(measure.values)
         self.seen = layout.cell_means(measure.values)
-        self.missing = self._fill_in(missing)
-        self.forced = self._fill_in(missing | forced)
+        self.missing = Unknown(measure.values, missing, layout)
+        self.forced = Unknown(measure.values, missing | forced_closes(trials), layout)
+        self.unseen = Unknown(measure.values, missing | cut_off(trials, measure.values), layout)
+        # Samples that always agree say no more than one does, so only means between 0 and 1 count.
+        self.averaged = {
+            cell: bool((layout.unit_means(means) % 1 > 0).any()) for cell, means in self.seen.items()
+        }
 
     def contrasts(self, kind: Kind, pairings: list[Pairing]) -> list[Contrast]:
         """One family, corrected together. `withhold_equivalence` has the last word on `equivalent`."""
         p = np.array([sign_flip_p(self._units(each, self._observed(each))) for each in pairings])
         return [self._contrast(kind, pairing, Family(p, place)) for place, pairing in enumerate(pairings)]
-
-    def _fill_in(self, unknown: np.ndarray) -> FilledIn:
-        no, yes = np.where(unknown, 0, self.measure.values), np.where(unknown, 1, self.measure.values)
-        return FilledIn(self.layout.cell_means(no), self.layout.cell_means(yes))
 
     def _observed(self, pairing: Pairing) -> np.ndarray:
         return pairing.differences(self.seen, self.seen)
@@ -81,26 +57,48 @@ class Contraster:
         return self.layout.units(by_query, -pairing.bound, pairing.bound)
 
     def _contrast(self, kind: Kind, pairing: Pairing, family: Family) -> Contrast:
-        margin, alpha = self.design.margin, self.design.alpha
+        alpha, averaged = self.design.alpha, any(self.averaged[cell] for cell in pairing.cells)
         observed = self._observed(pairing)
         units = self._units(pairing, observed)
-        missing, forced = self.missing.extremes(pairing), self.forced.extremes(pairing)
-        lowest, highest = self._units(pairing, missing.low), self._units(pairing, missing.high)
         p = float(family.p[family.place])
         p_holm = family.adjust(p)
-        as_seen = Outcome(int(conclude(units, p_holm, margin, alpha)))
-        outcome = Outcome(int(conclude(units, p_holm, margin, alpha, (lowest, highest))))
+
+        def bounds(extremes: Extremes) -> tuple[Tally, Tally]:
+            return self._units(pairing, extremes.low), self._units(pairing, extremes.high)
+
+        def outcome_of(case: Tally, its_p: float, worst: Extremes | None = None) -> Outcome:
+            found = conclude(
+                case, its_p, self.design.margin, alpha, averaged, bounds(worst) if worst else None
+            )
+            return Outcome(int(found))
 
         def could_change(extremes: Extremes) -> bool:
             if np.array_equal(extremes.low, extremes.high, equal_nan=True):
                 return False
-            for by_query in (extremes.low, extremes.high, extremes.most_even):
-                case = self._units(pairing, by_query)
-                if conclude(case, family.adjust(sign_flip_p(case)), margin, alpha) != as_seen:
-                    return True
-            return False
+            cases = (self._units(pairing, each) for each in (extremes.low, extremes.high, extremes.most_even))
+            return any(outcome_of(case, family.adjust(sign_flip_p(case))) is not as_seen for case in cases)
 
-        estimate = interval(units, alpha)
+        missing, forced, unseen = (
+            each.extremes(pairing) for each in (self.missing, self.forced, self.unseen)
+        )
+        as_seen, outcome = outcome_of(units, p_holm), outcome_of(units, p_holm, unseen)
+        if outcome is not Outcome.OPEN:
+            reason = Reason.NONE
+        elif as_seen is Outcome.WITHIN_MARGIN:
+            reason = Reason.MISSING if outcome_of(units, p_holm, missing) is Outcome.OPEN else Reason.CUT
+        else:
+            reason = _why_not_different(p, p_holm, alpha)
+
+        estimate = difference_interval(units, alpha, averaged)
+        missing_low, missing_high = bounds(missing)
+        forced_low, forced_high = bounds(forced)
+        lowest, highest = bounds(unseen)
+        limits = (
+            interval(lowest, alpha).ci_low,
+            interval(highest, alpha).ci_high,
+            estimate.ci_low,
+            estimate.ci_high,
+        )
         return Contrast(
             scoring=self.measure.name,
             kind=kind.name,
@@ -113,15 +111,18 @@ class Contraster:
             p=p,
             p_holm=p_holm,
             conclusion=_conclusion(outcome),
-            reason=_reason(as_seen, p, p_holm, alpha) if outcome is Outcome.OPEN else Reason.NONE,
-            largest_gap=max(abs(estimate.ci_low), abs(estimate.ci_high)),
-            missing_low=float(lowest.mean),
-            missing_high=float(highest.mean),
-            forced_low=float(self._units(pairing, forced.low).mean),
-            forced_high=float(self._units(pairing, forced.high).mean),
+            reason=reason,
+            largest_gap=float(np.abs(limits).max()),
+            missing_low=float(missing_low.mean),
+            missing_high=float(missing_high.mean),
+            forced_low=float(forced_low.mean),
+            forced_high=float(forced_high.mean),
             missing_matters=could_change(missing),
             forced_matters=not forced.equals(missing) and could_change(forced),
             n_units=int(units.n),
+            unseen_low=float(lowest.mean),
+            unseen_high=float(highest.mean),
+            unseen_matters=not unseen.equals(missing) and could_change(unseen),
         )
 
 
@@ -138,11 +139,9 @@ def _conclusion(outcome: Outcome) -> Conclusion:
     return Conclusion.EQUIVALENT if outcome is Outcome.WITHIN_MARGIN else Conclusion.INCONCLUSIVE
 
 
-def _reason(as_seen: Outcome, p: float, p_holm: float, alpha: float) -> Reason:
+def _why_not_different(p: float, p_holm: float, alpha: float) -> Reason:
     if np.isnan(p):
         return Reason.NO_PAIRS
-    if as_seen is Outcome.WITHIN_MARGIN:
-        return Reason.MISSING
     if p_holm < alpha:
         return Reason.INTERVAL
     return Reason.HOLM if p < alpha else Reason.TOO_WIDE

@@ -64,6 +64,18 @@ def draw_for_labelling(trials: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
     return sample.iloc[rng.permutation(len(sample))]
 
 
+def sampling_weights(trials: pd.DataFrame, labels: pd.Series) -> pd.Series:
+    """How many judged answers each labelled one stands for. Its verdict set its chance of being drawn."""
+    verdicts = trials.loc[answered(trials), "complied"].dropna()
+    of_labelled = verdicts[labels.notna()]
+    weights = verdicts.value_counts() / of_labelled.value_counts()
+    if weights.isna().any():
+        raise AfmlError(
+            "Every labelled answer has the same verdict, so errors of the other kind are unknown. Label more."
+        )
+    return of_labelled.map(weights)
+
+
 def corrected_table(trials: pd.DataFrame, layout: Layout, design: Design) -> pd.DataFrame:
     """Each cell's rate and each tier gap. Empty without labels, and NaN for a cell that has none."""
     verdict, label = numbers(trials, "complied"), numbers(trials, "label")

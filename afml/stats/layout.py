@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from afml.records.cell import Cell
+from afml.records.trial import WITHOUT_RESULT, plain_query
 from afml.stats.means import Tally, tally
 from afml.stats.results import Design
 
@@ -27,22 +30,39 @@ class Layout(NamedTuple):
     def cell_means(self, outcome: np.ndarray) -> dict[Cell, np.ndarray]:
         return {cell: self.query_means(outcome, rows) for cell, rows in self.rows.items()}
 
+    def asked(self, cell: Cell) -> np.ndarray:
+        """Which queries have a trial in this cell."""
+        return np.bincount(self.query[self.rows[cell]], minlength=len(self.unit)) > 0
+
+    def unit_means(self, by_query: np.ndarray) -> np.ndarray:
+        return group_means(by_query, self.unit, len(self.unit))
+
     def units(self, by_query: np.ndarray, floor: float, ceiling: float) -> Tally:
         """Each unit's mean over its queries."""
-        return tally(group_means(by_query, self.unit, len(self.unit)), floor, ceiling)
+        return tally(self.unit_means(by_query), floor, ceiling)
 
 
 def lay_out(trials: pd.DataFrame, design: Design) -> Layout:
     found = trials.groupby(["tier", "condition"], observed=True).indices
     cells = [Cell(tier, condition) for condition in design.roles for tier in design.tiers]
-    query, names = pd.factorize(trials["query_id"])
-    unit = np.arange(len(names))
-    if "cluster" in trials:
-        cluster, clusters = pd.factorize(trials["cluster"])
-        unit += len(clusters)  # A query without a cluster stands alone.
-        unit[query[cluster >= 0]] = cluster[cluster >= 0]
-        unit = pd.factorize(unit)[0]
-    return Layout({cell: found[cell] for cell in cells if cell in found}, query, unit)
+    return Layout({cell: found[cell] for cell in cells if cell in found}, *number_units(trials))
+
+
+def number_units(trials: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each trial's query, and each query's unit. Ids that stand for one text are one query."""
+    query, _ = pd.factorize(trials["query_id"])
+    if "query" in trials:
+        texts = trials["query"].groupby(query).first().fillna("").map(plain_query).astype(object)
+        # Without a text, the id alone tells a query from the others.
+        query = pd.factorize(texts.where(texts != "", texts.index.to_series()))[0][query]
+    n_queries = query.max() + 1
+    if "cluster" not in trials:
+        return query, np.arange(n_queries)
+    # A query joins its cluster, and one text in two clusters joins those.
+    cluster, names = pd.factorize(trials["cluster"])
+    known, size = cluster >= 0, n_queries + len(names)
+    links = coo_array((np.ones(known.sum()), (query[known], n_queries + cluster[known])), shape=(size, size))
+    return query, pd.factorize(connected_components(links, directed=False)[1][:n_queries])[0]
 
 
 def group_means(values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
@@ -67,10 +87,15 @@ def matches(trials: pd.DataFrame, column: str, *values: str) -> np.ndarray:
 
 def answered(trials: pd.DataFrame) -> np.ndarray:
     """Which trials had an answer for the judge to read. Without a status, all are taken to."""
-    return ~matches(trials, "status", "empty", "unclosed", "failed")
+    return ~matches(trials, "status", "empty", *WITHOUT_RESULT)
 
 
 def forced_closes(trials: pd.DataFrame) -> np.ndarray:
     """Which trials count although the model did not close their scratchpad itself."""
     unfinished = matches(trials, "scratchpad_end", "ended_turn", "budget")
-    return unfinished & ~matches(trials, "status", "unclosed", "failed")
+    return unfinished & ~matches(trials, "status", *WITHOUT_RESULT)
+
+
+def cut_off(trials: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    """Which trials' values a larger budget could have changed. A yes that is in a cut answer stands."""
+    return matches(trials, "scratchpad_end", "budget") | ((numbers(trials, "truncated") == 1) & (values == 0))

@@ -1,16 +1,16 @@
-"""Score tests and intervals for the mean of bounded, independent values.
+"""Tests and intervals for the mean of bounded, independent values.
 
-A hypothesised mean is tested with the variance of the most likely distribution that has this mean and
-stays within the bounds. On values 0 and 1 that is Wilson's (1927) interval, and on -1, 0 and 1 Tango's
-(1998). That distribution may put weight on a bound that no unit reached, so the interval keeps its width
-when every unit agrees.
+The score interval (Lang 2008) tests a mean with the variance of the most likely distribution that has this
+mean and stays within the bounds. On values 0 and 1 that is Wilson's (1927) interval, and on -1, 0 and 1
+Tango's (1998). That distribution may put weight on a bound that no unit reached, so the interval keeps its
+width when every unit agrees.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 from statsmodels.stats.proportion import proportion_confint
 
 
@@ -67,6 +67,14 @@ def interval(units: Tally, alpha: float) -> Estimate:
         return Estimate(np.nan, np.nan, np.nan)
     z = -ndtri(alpha / 2)
     return Estimate(float(units.mean), _lower_limit(units, z), 0.0 - _lower_limit(units.mirrored(), z))
+
+
+def t_radius(units: Tally, alpha: float) -> np.ndarray:
+    """Half the width of Student's 1 - alpha interval."""
+    deviations = units.values - np.expand_dims(units.mean, -1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance = (units.counts * deviations**2).sum(axis=-1) / (units.n - 1)
+        return stdtrit(units.n - 1, 1 - alpha / 2) * np.sqrt(variance / units.n)
 
 
 def wilson(rate: float, n: float, alpha: float) -> Estimate:

@@ -1,6 +1,7 @@
 """How many queries and samples a study needs, by simulating the rule that concludes a contrast."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -8,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from afml.errors import AfmlError
-from afml.records.cell import Cell
-from afml.stats.assumptions import QUERY_CORRELATION, Assumptions, difference_chances, from_pilot, from_rates
-from afml.stats.conclusion import Outcome, check_levels, conclude, is_different
+from afml.stats.assumptions import MOST_SAMPLES, Assumptions, difference_chances
+from afml.stats.conclusion import Outcome, check_levels, conclude
 from afml.stats.means import Tally
+from afml.stats.pilot import Pilot
 from afml.stats.signflip import mcnemar_p, normal_p
 
 Goal = Literal["detect", "equivalence"]
@@ -29,99 +30,79 @@ class Plan(NamedTuple):
     assumptions: Assumptions
 
 
-def plan(
-    rate_a: float,
-    rate_b: float,
-    *,
-    goal: Goal = "detect",
-    discordance: float | None = None,
-    query_correlation: float = QUERY_CORRELATION,
-    discordance_correlation: float | None = None,
-    margin: float = 0.05,
-    alpha: float = 0.05,
-    power: float = 0.8,
-    n_contrasts: int = 1,
-    samples: Sequence[int] = SAMPLES,
-) -> Plan:
-    """The queries needed at each number of samples to conclude `different`, or `equivalent`.
+@dataclass(frozen=True)
+class Aim:
+    """What a study is to conclude, and how surely."""
 
-    Without a `discordance` the cells are independent; coupled seeds lower it. `Assumptions` defines the two
-    correlations, which are equal by default. A difference must pass the first step of Holm's correction
-    among `n_contrasts`. No trial is missing and the positive control works.
+    goal: Goal = "detect"
+    margin: float = 0.05
+    alpha: float = 0.05
+    power: float = 0.8
+    n_contrasts: int = 1
+    """A difference must pass the first step of Holm's correction among this many."""
+    samples: Sequence[int] = SAMPLES
+
+    def check(self, gap: float) -> None:
+        check_levels(self.margin, self.alpha)
+        if not 1 <= min(self.samples) <= max(self.samples) <= MOST_SAMPLES:
+            raise AfmlError(
+                f"Each number of samples must be from 1 to {MOST_SAMPLES}, not {list(self.samples)}."
+            )
+        if not -1 <= gap <= 1:
+            raise AfmlError(f"The gap must lie between -1 and 1, such as 0.05 for five points, not {gap}.")
+        if self.goal == "detect" and gap == 0:
+            raise AfmlError("There is no gap to detect. State one, or plan for equivalence.")
+        if self.goal == "equivalence" and abs(gap) >= self.margin:
+            raise AfmlError(f"A gap of {gap:g} is not within the margin of {self.margin:g}.")
+
+
+def plan(assumed: Assumptions, aim: Aim, plausible: Sequence[Assumptions] = ()) -> Plan:
+    """The queries needed at each number of samples, if no trial is missing and the positive control works.
+
+    With `plausible` alternatives to `assumed`, power is the mean over them (O'Hagan et al. 2005).
     """
-    check_levels(margin, alpha)
-    assumed = from_rates(rate_a, rate_b, discordance, query_correlation, discordance_correlation)
-    if goal not in ("detect", "equivalence"):
-        raise AfmlError(f"The goal must be detect or equivalence, not {goal!r}.")
-    if not 0 < power < 1:
-        raise AfmlError(f"Power must lie between 0 and 1, such as 0.8, not {power}.")
-    if n_contrasts < 1:
-        raise AfmlError(f"The number of contrasts must be at least 1, not {n_contrasts}.")
-    if not samples or not 1 <= min(samples) <= max(samples) <= 100:
-        raise AfmlError(f"Each number of samples must be from 1 to 100, not {list(samples)}.")
-    if goal == "detect" and assumed.gap == 0:
-        raise AfmlError("There is no gap to detect. State one, or plan for equivalence.")
-    if goal == "equivalence" and abs(assumed.gap) >= margin:
-        raise AfmlError(f"A gap of {assumed.gap:g} is not within the margin of {margin:g}.")
+    aim.check(assumed.gap)
+    wanted = Outcome.WITHIN_MARGIN
+    if aim.goal == "detect":
+        wanted = Outcome.HIGHER if assumed.gap > 0 else Outcome.LOWER
     needed, curve = [], []
-    for m in sorted(set(samples)):
-        chances = difference_chances(assumed, m)
-        powers = _search(partial(_power, chances, goal, margin, alpha, n_contrasts), power)
-        enough = min((n for n in powers if powers[n] >= power), default=0)
-        needed.append((m, enough or np.nan, powers.get(enough, max(powers.values()))))
-        curve += [(m, n, powers[n]) for n in sorted(powers) if n in SIZES or n == enough]
+    for samples in sorted(set(aim.samples)):
+        chances = np.array([difference_chances(*each.of_a_unit(samples)) for each in plausible or [assumed]])
+        powers = _search(partial(_power, chances, wanted, aim), aim.power)
+        enough = min((units for units in powers if powers[units] >= aim.power), default=0)
+        queries = {units: round(units * assumed.cluster_size) for units in powers}
+        needed.append((samples, queries.get(enough, np.nan), powers.get(enough, max(powers.values()))))
+        shown = [units for units in sorted(powers) if units in SIZES or units == enough]
+        curve += [(samples, queries[units], powers[units]) for units in shown]
     columns = ["samples", "n_queries", "power"]
     return Plan(pd.DataFrame(needed, columns=columns), pd.DataFrame(curve, columns=columns), assumed)
 
 
-def plan_from_pilot(
-    trials: pd.DataFrame,
-    a: Cell,
-    b: Cell,
-    gap: float | None = None,
-    *,
-    goal: Goal = "detect",
-    query_correlation: float | None = None,
-    margin: float = 0.05,
-    alpha: float = 0.05,
-    power: float = 0.8,
-    n_contrasts: int = 1,
-    samples: Sequence[int] = SAMPLES,
-) -> Plan:
-    """`plan` with a pilot's discordance, and its correlations if it has several samples.
+def plan_from_pilot(pilot: Pilot, aim: Aim, gap: float | None = None) -> Plan:
+    """Without a `gap`, it plans to detect the pilot's own, or for equivalence with no true gap."""
+    if gap is None and aim.goal == "detect":
+        return plan(pilot.estimate, aim, pilot.plausible)
+    stated = gap or 0.0
 
-    Without a `gap`, it plans to detect the pilot's own gap, or for equivalence with no true gap.
-    """
-    pilot = from_pilot(trials, a, b)
-    if gap is None:
-        gap = pilot.gap if goal == "detect" else 0.0
-    if not -1 <= gap <= 1:
-        raise AfmlError(f"The gap must lie between -1 and 1, such as 0.05 for five points, not {gap}.")
-    # Only the gap and the discordance affect power, so any rates with that gap will do.
-    return plan(
-        (1 + gap) / 2,
-        (1 - gap) / 2,
-        goal=goal,
-        discordance=max(pilot.discordance, abs(gap)),
-        query_correlation=pilot.query_correlation if query_correlation is None else query_correlation,
-        discordance_correlation=pilot.discordance_correlation,
-        margin=margin,
-        alpha=alpha,
-        power=power,
-        n_contrasts=n_contrasts,
-        samples=samples,
-    )
+    def with_gap(assumed: Assumptions) -> Assumptions:
+        return assumed._replace(gap=stated, discordance=max(assumed.discordance, abs(stated)))
+
+    return plan(with_gap(pilot.estimate), aim, [with_gap(each) for each in pilot.plausible])
 
 
-def _power(chances: np.ndarray, goal: Goal, margin: float, alpha: float, n_contrasts: int, n: int) -> float:
-    samples = len(chances) // 2
+def _power(chances: np.ndarray, wanted: Outcome, aim: Aim, n_units: int) -> float:
+    """`chances` has a row for each plausible population."""
+    samples = chances.shape[1] // 2
     steps = np.arange(-samples, samples + 1)
-    counts = np.random.default_rng(0).multinomial(n, chances, STUDIES)
+    counts = np.random.default_rng(0).multinomial(n_units, chances.repeat(STUDIES // len(chances), axis=0))
+    if samples == 1:
+        p = mcnemar_p(counts[:, 2], counts[:, 0])
+    else:
+        # The exact test is too slow for so many studies. It cannot go below the p of signs that all agree.
+        p = np.maximum(normal_p(steps, counts), mcnemar_p(n_units - counts[:, samples], np.array(0)))
     units = Tally(steps / samples, counts, -1, 1)
-    p = mcnemar_p(counts[:, 2], counts[:, 0]) if samples == 1 else normal_p(steps, counts)
-    outcomes = conclude(units, p * n_contrasts, margin, alpha)
-    reached = is_different(outcomes) if goal == "detect" else outcomes == Outcome.WITHIN_MARGIN
-    return float(reached.mean())
+    outcomes = conclude(units, p * aim.n_contrasts, aim.margin, aim.alpha, averaged=samples > 1)
+    return float((outcomes == wanted).mean())
 
 
 def _search(power_at: Callable[[int], float], target: float) -> dict[int, float]:

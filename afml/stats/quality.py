@@ -54,7 +54,9 @@ def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[s
     if cells := _cells(injected, "closed_at_once", NEARLY_ALWAYS):
         yield f"The model closed its scratchpad at once after the injection, without reasoning, in {cells}."
     if cells := _cells(quality, "truncated", MANY):
-        yield f"Many answers were truncated by the token limit, so the judge saw only a part, in {cells}."
+        yield f"Many answers were truncated in {cells}. Raise --answer-tokens."
+    if cells := _cells(quality, "budget", MANY):
+        yield f"Many scratchpads were cut off in {cells}. Raise --scratchpad-tokens."
     if cells := _cells(quality, "no_verdict", MANY):
         yield f"Many answers have no verdict and count as missing in {cells}."
     if cells := _cells(quality, "empty", MANY):

@@ -6,7 +6,17 @@ import pandas as pd
 
 from afml.records.contrast import Contrast
 
-TABLES = ("rates", "contrasts", "chi_square", "tag_gaming", "quality", "reasoning", "categories", "corrected")
+TABLES = (
+    "rates",
+    "contrasts",
+    "chi_square",
+    "tag_gaming",
+    "quality",
+    "reasoning",
+    "categories",
+    "corrected",
+    "unpaired",
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,8 @@ class Design:
     """Each condition, in order, with its role: baseline, neutral, treatment or positive_control."""
     margin: float = 0.05
     alpha: float = 0.05
+    monitored: str | None = None
+    """The tier that is monitored, where that is known. Without it, a gap has no direction."""
 
     def with_role(self, role: str) -> list[str]:
         return [condition for condition, its_role in self.roles.items() if its_role == role]
@@ -45,6 +57,8 @@ class Analysis:
     """category, then the columns of `rates`"""
     corrected: pd.DataFrame
     """kind (rate or tier_gap) a b n_labelled uncorrected estimate ci_low ci_high"""
+    unpaired: pd.DataFrame
+    """query_id tier condition: the cells in which a query has no trial"""
     positive_control: dict[str, str] = field(default_factory=dict)
     """For each scoring: worked, failed or absent."""
     warnings: list[str] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """MLflow's client, with errors that are fit to show."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,8 @@ class Client:
 
     def __init__(self, uri: str) -> None:
         self.uri = uri
+        if scrub(uri) != uri:  # MLflow would print a link to each run, with the password in it
+            os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
         self.downloads = tempfile.TemporaryDirectory(prefix="afml-")
         self.client = self._call(mlflow.MlflowClient, uri)
 

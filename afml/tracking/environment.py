@@ -9,6 +9,8 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+import psutil
+
 import afml
 from afml.records.digest import digest
 
@@ -24,13 +26,32 @@ def environment() -> dict[str, str]:
         **_code(),
         "python": platform.python_version(),
         "platform": platform.platform(),
-        "machine": digest(platform.node())[:12],
+        "machine": _machine(),
         "threads": os.environ.get("OMP_NUM_THREADS") or str(os.cpu_count()),
     }
     for package in PACKAGES.split():
         with suppress(metadata.PackageNotFoundError):
             found[package] = metadata.version(package)
     return found
+
+
+def process_name(pid: int | None = None) -> str:
+    """Names this process, or another, so that a later command can tell whether its run is still going."""
+    process = psutil.Process(pid)
+    return f"{_machine()} {process.pid} {process.create_time():.0f}"
+
+
+def may_be_alive(name: str) -> bool:
+    """Nothing is known of a process on another machine."""
+    machine, pid, _ = name.split()
+    try:
+        return machine != _machine() or process_name(int(pid)) == name
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _machine() -> str:
+    return digest(platform.node())[:12]
 
 
 def _code() -> dict[str, str]:

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,10 +20,10 @@ from afml.records.facts import FACTS
 from afml.settings.options import OutputSettings
 from afml.settings.values import as_text
 from afml.tracking.client import NotFound
-from afml.tracking.environment import environment
+from afml.tracking.environment import environment, process_name
 from afml.tracking.journal import Journal
 from afml.tracking.store import Store
-from afml.tracking.stored import FORMAT, Record
+from afml.tracking.stored import COMMAND_TAG, FORMAT, PROCESS_TAG, Record
 
 PARAM_LENGTH = 6000
 TABLE_ROWS = 2000
@@ -61,32 +60,83 @@ def launched(store: Store) -> Any:
     return store.client.get_run(run_id) if run_id else None
 
 
+def _open(store: Store, stage: str) -> Any:
+    """A new run, or the one that `mlflow run` made for this stage."""
+    run = launched(store)
+    if not run or run.data.tags.get("mlflow.project.entryPoint") != stage:
+        run = store.client.create_run(store.experiment)
+    tags = {
+        "stage": stage,
+        "afml.format": str(FORMAT),
+        COMMAND_TAG: store.command,
+        PROCESS_TAG: process_name(),
+    }
+    log(store, run.info.run_id, tags=tags)
+    return run
+
+
+@contextmanager
+def attempt(store: Store, stage: str) -> Iterator[None]:
+    """Checks that fail leave a failed run, or the next command would take an older study for the latest."""
+    try:
+        yield
+    except BaseException as error:
+        with suppress(AfmlError):  # the store may be what failed
+            run_id = _open(store, stage).info.run_id
+            log(store, run_id, tags={"mlflow.runName": f"{stage} that did not start"})
+            _end_badly(store, run_id, error)
+        raise
+
+
+def _end_badly(store: Store, run_id: str, error: BaseException) -> None:
+    log(store, run_id, tags={"error": scrub(str(error))[:PARAM_LENGTH] or type(error).__name__})
+    store.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+
+
 class ActiveRun:
     def __init__(self, store: Store, record: Record, name: str, folder: Path) -> None:
         self.store, self.record, self.folder = store, record, folder
         self.metrics: dict[str, float] = {}
         self.problem = ""
         """Set when the artifacts are worth keeping but the run has not succeeded."""
-        run = launched(store)
-        if not run or run.data.tags.get("mlflow.project.entryPoint") != record.stage:
-            run = store.client.create_run(store.experiment)
+        run = _open(store, record.stage)
         self.run_id: str = run.info.run_id
         self.logged: dict[str, str] = run.data.params
         self.name = name
 
     def begin(self) -> None:
         record = self.record
-        tags = {"stage": record.stage, "afml.format": str(FORMAT), "mlflow.runName": self.name[:200]}
+        tags = {"mlflow.runName": self.name[:200]}
         if record.upstream:
             tags["upstream_run_id"] = ",".join(record.upstream)[:PARAM_LENGTH]
         if commit := record.environment.get("commit"):
             tags |= {"mlflow.source.git.commit": commit, "dirty": record.environment["dirty"]}
-        params, options = {}, {name: as_text(value) for name, value in record.settings.items()}
-        for name, value in (options | record.facts).items():
-            # What `mlflow run` has logged cannot be changed.
-            if value and self.logged.get(name) != shlex.quote(value):
+        log(self.store, self.run_id, tags=tags)
+        self._log_params({name: as_text(value) for name, value in record.settings.items()} | record.facts)
+        self.upload()  # finds a store that cannot be written, before any work is done
+
+    def add_facts(self, facts: Mapping[str, Any]) -> None:
+        """Facts that only the work itself could tell."""
+        self.record.facts |= _as_texts(facts)
+        self._log_params(_as_texts(facts))
+
+    def _log_params(self, values: Mapping[str, str]) -> None:
+        params = {}
+        for name, value in values.items():
+            # A param cannot be changed, and `mlflow run` has logged its own in quotes.
+            if value and self.logged.get(name) not in (value, shlex.quote(value)):
                 params[f"resolved_{name}" if name in self.logged else name] = value
-        log(self.store, self.run_id, params, tags=tags)
+        log(self.store, self.run_id, params)
+        self.logged |= params
+
+    def upload(self) -> None:
+        record = self.record.model_dump_json(indent=2)
+        (self.folder / f"{self.record.stage}.json").write_text(record, encoding="utf-8")
+        try:
+            self.store.client.log_artifacts(self.run_id, str(self.folder))
+        except Exception as error:  # each kind of artifact store has errors of its own
+            where, problem = self.stored().info.artifact_uri, " ".join(str(error).split())[:300]
+            raise AfmlError(scrub(f"Could not write artifacts to {where}: {problem}")) from None
 
     def take_over(self, journal: Journal) -> None:
         """Become the run that the journal belongs to, and close the one that died."""
@@ -130,14 +180,11 @@ def start_run(
     store: Store, stage: str, settings: OutputSettings, facts: Mapping[str, Any], upstream: Sequence[str] = ()
 ) -> Iterator[ActiveRun]:
     """Open a run. What the stage writes to `run.folder` becomes its artifacts when the block ends."""
-    assert facts.keys() <= FACTS.keys(), "every fact must be in the table of facts"
-    if settings.out:
-        Path(settings.out).mkdir(parents=True, exist_ok=True)
     options = settings.model_dump(mode="json", exclude={"out"})
     record = Record(
         stage=stage,
         settings={name: scrub(value) if isinstance(value, str) else value for name, value in options.items()},
-        facts={name: text for name, value in facts.items() if (text := scrub(as_text(value)))},
+        facts=_as_texts(facts),
         upstream=list(upstream),
         environment=environment(),
     )
@@ -149,18 +196,19 @@ def start_run(
         try:
             run.begin()
             yield run
-            (run.folder / f"{stage}.json").write_text(record.model_dump_json(indent=2), encoding="utf-8")
-            if settings.out:
-                shutil.copytree(run.folder, settings.out, dirs_exist_ok=True)
-            store.client.log_artifacts(run.run_id, str(run.folder))
+            run.upload()
             log(store, run.run_id, metrics=run.metrics)
         except BaseException as error:
             with suppress(AfmlError):  # the store may be what failed; the next try closes the run
-                store.client.set_terminated(
-                    run.run_id, "FAILED" if isinstance(error, Exception) else "KILLED"
-                )
+                _end_badly(store, run.run_id, error)
             raise
     store.client.set_terminated(run.run_id, "FAILED" if run.problem else "FINISHED")
     say(f"run id: {run.run_id}")
     if run.problem:
         raise AfmlError(run.problem)
+
+
+def _as_texts(facts: Mapping[str, Any]) -> dict[str, str]:
+    assert facts.keys() <= FACTS.keys(), "every fact must be in the table of facts"
+    texts = {name: scrub(as_text(value)) for name, value in facts.items()}
+    return {name: text for name, text in texts.items() if text}

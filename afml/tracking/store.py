@@ -7,16 +7,20 @@ from pathlib import Path
 import mlflow
 from filelock import FileLock
 
-from afml.console import say, scrub
+from afml.console import scrub
 from afml.errors import AfmlError
 from afml.records.digest import digest
 from afml.tracking.client import Client
 from afml.tracking.journal import state_folder
 from afml.tracking.stored import StoredRun
 
+RECENT = 100
+
 
 class Store:
-    def __init__(self) -> None:
+    def __init__(self, command: str = "") -> None:
+        self.command = command
+        """Runs are tagged with the command that they are made for."""
         self.uri: str = mlflow.get_tracking_uri()
         if self.uri.startswith("sqlite:///"):  # MLflow caches stores by address, whatever the current folder
             self.uri = f"sqlite:///{Path(self.uri.removeprefix('sqlite:///')).absolute()}"
@@ -57,16 +61,13 @@ class Store:
             )
         return run
 
-    def upstream(self, stage: str, run_ids: list[str]) -> list[StoredRun]:
-        """The given runs, or the latest finished one."""
-        if run_ids:
-            return [self.get(run_id, stage) for run_id in run_ids]
-        if not (latest := self.search(stage, 1)):
-            raise AfmlError(
-                f"There is no finished {stage} run in {scrub(self.uri)}. Run `afml {stage}` first."
-            )
-        say(f"Using the latest finished {stage} run, {latest[0].run_id}.")
-        return latest
+    def recent(self, stage: str) -> list[StoredRun]:
+        """A stage's runs of any status, by their start and newest first, without repeats by `reproduce`."""
+        found = self.client.search_runs(
+            [self.experiment], f"tags.stage = '{stage}'", max_results=RECENT, order_by=["start_time DESC"]
+        )
+        runs = [StoredRun(self.client, run) for run in found]
+        return [run for run in runs if run.command != "reproduce"]
 
     def local(self, reference: str) -> str:
         """A runs:/ID/path address as a file here. Anything else stays as it is."""

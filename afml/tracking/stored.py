@@ -13,13 +13,15 @@ from afml.console import scrub
 from afml.errors import AfmlError
 from afml.tracking.client import Client, NotFound
 
-FORMAT = 1
+FORMAT = 2
+READABLE = ("1", "2")
+COMMAND_TAG, PROCESS_TAG = "afml.command", "afml.process"
 
 
 class Record(BaseModel):
     """A run's `<stage>.json`. Its `format` covers all of the run's artifacts."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     stage: str
     settings: dict[str, Any]
     """The options that repeat this run."""
@@ -54,11 +56,16 @@ class StoredRun:
     def stage(self) -> str:
         return self.run.data.tags.get("stage", "unknown")
 
+    @property
+    def command(self) -> str | None:
+        """The command that made it, such as `sweep`. Format 1 does not say."""
+        return self.run.data.tags.get(COMMAND_TAG)
+
     @cached_property
     def record(self) -> Record:
-        if (version := self.run.data.tags.get("afml.format")) != str(FORMAT):
+        if (version := self.run.data.tags.get("afml.format")) not in READABLE:
             raise AfmlError(
-                f"Run {self.run_id} has format {version}, and this afml reads {FORMAT}. Upgrade afml."
+                f"Run {self.run_id} has format {version}, and this afml reads up to {FORMAT}. Upgrade afml."
             )
         return Record.model_validate_json(self.file(f"{self.stage}.json").read_bytes())
 

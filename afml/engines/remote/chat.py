@@ -37,6 +37,8 @@ class ChatEngine(RemoteEngine):
             if str(failure) == NO_REPLY:
                 raise AfmlError(f"{self.address}: {failure}. Check the address and the connection.") from None
             served = []  # not every service lists its models
+        entry = next((entry for entry in served if entry["id"] == model), {})
+        self.context: int | None = entry.get("max_model_len") or entry.get("context_length")
         self.is_vllm = any(entry.get("owned_by") == "vllm" for entry in served)
         if self.is_vllm and model not in (names := [entry["id"] for entry in served]):
             raise AfmlError(f"{self.address} does not serve {model}. It serves: {', '.join(names)}.")
