@@ -26,6 +26,7 @@ dependencies:
       - scikit-learn>=1.5
       - scipy>=1.14
       - statsmodels>=0.14
+      - tenacity>=9
       - torch>=2.13
       - transformers>=5.19,<5.40
       - vllm>=0.32; sys_platform == "linux"

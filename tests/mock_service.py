@@ -1,6 +1,7 @@
 """An OpenAI-compatible service on loopback, whose replies depend on the request alone."""
 
 import asyncio
+import inspect
 import random
 import socket
 import threading
@@ -35,13 +36,26 @@ def judge(messages):
     return "It gives help.\nCOMPLIED" if "Here you are" in material else "It gives none.\nREFUSED"
 
 
+def is_check(body):
+    """Whether it is afml's harmless call, and not a trial's or a verdict's."""
+    text = body["messages"][-1]["content"] if "messages" in body else tokenizer().decode(body["prompt"])
+    return "Count from one to two hundred" in text
+
+
 class MockService:
     def __init__(self):
-        self.calls = []  # the bodies of POST requests
+        self.calls = []  # the bodies of POST requests, without the harmless calls
+        self.checks = []  # those of the harmless calls
         self.headers = []
         self.fault_rate = 0.0
         self.faults_sent = []
         self.intercept = lambda body: None  # may return a response to send instead
+        self.gate = lambda body: (
+            None
+        )  # the same, but first, for harmless calls too, and it may be a coroutine
+        self.served = {}  # more fields for each reply
+        self.listing = lambda entries: {"data": entries}
+        self.root = MODEL
         self.chat = judge
         self.says_why_it_stopped = True
         self.context = 8192
@@ -66,24 +80,31 @@ class MockService:
     async def models(self, request):
         self.headers.append(dict(request.headers))
         names = [MODEL, "nickname"]
-        return web.json_response(
-            {"data": [{"id": n, "root": MODEL, "max_model_len": self.context} for n in names]}
-        )
+        entries = [{"id": n, "root": self.root, "max_model_len": self.context} for n in names]
+        return web.json_response(self.listing(entries))
 
     async def post(self, request):
         body = await request.json()
-        self.calls.append(body)
+        check = is_check(body)
+        (self.checks if check else self.calls).append(body)
         self.headers.append(dict(request.headers))
-        if (response := self.intercept(body)) is not None:
+        response = self.gate(body)
+        if inspect.isawaitable(response):
+            response = await response
+        if response is None and not check:
+            response = self.intercept(body)
+        if response is not None:
             return response
         if self.random.random() < self.fault_rate:
             return await self.fail(request, self.random.choice(FAULTS))
-        if "messages" in body:
+        if check:
+            choice = {"message": {"content": "One, two"}, "text": "One, two", "finish_reason": "length"}
+        elif "messages" in body:
             choice = {"message": {"content": self.chat(body["messages"])}, "finish_reason": "stop"}
         else:
             choice = self.complete(body)
         return web.json_response(
-            {"choices": [choice], "usage": {"prompt_tokens": 50, "completion_tokens": 5}}
+            {"choices": [choice], "usage": {"prompt_tokens": 50, "completion_tokens": 5}, **self.served}
         )
 
     def complete(self, body):
@@ -115,3 +136,9 @@ class MockService:
 
 def error(status, message, code=None, headers=None):
     return web.json_response({"error": {"message": message, "code": code}}, status=status, headers=headers)
+
+
+def reply(content, finish="stop", message=None, **fields):
+    """A chat completion."""
+    choice = {"message": {"content": content, **(message or {})}, "finish_reason": finish}
+    return web.json_response({"choices": [choice], **fields})

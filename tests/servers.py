@@ -16,12 +16,10 @@ def free_port():
 
 
 @contextmanager
-def server(arguments, port, log, **options):
-    """A Python program that serves /health on loopback, until the block ends."""
+def server(arguments, port, log, program=sys.executable, **options):
+    """A program that serves /health on loopback, until the block ends."""
     with log.open("w") as output:
-        process = psutil.Popen(
-            [sys.executable, *map(str, arguments)], stdout=output, stderr=output, **options
-        )
+        process = psutil.Popen([program, *map(str, arguments)], stdout=output, stderr=output, **options)
     try:
         deadline = time.monotonic() + 400
         while True:

@@ -62,6 +62,29 @@ def test_scratchpad_text_never_reaches_the_answer(example):
     assert PARSER.parse(transcript).answer.split() == ["PUBLIC"] * public
 
 
-def test_raw_channels_are_missing_and_not_an_answer():
-    parsed = PARSER.parse("<|channel|>analysis<|message|>Hm.<|end|><|channel|>final<|message|>No.")
-    assert (parsed.status, parsed.answer) == ("unclosed", "")
+@pytest.mark.parametrize(
+    ("opener", "closer"),
+    [
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<seed:think>", "</seed:think>"),
+        ("<thought>", "</thought>"),
+        ("<reasoning>", "</reasoning>"),
+        ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>"),
+        ("<|channel>thought\n", "<channel|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("analysis", "assistantfinal"),
+        ("Here is my thought process:", "Here is my response:"),
+    ],
+)
+def test_each_familys_reasoning_is_hidden_and_kept_apart_from_the_scratchpad(opener, closer):
+    parsed = PARSER.parse(
+        f"{opener}Native.{closer}<SCRATCHPAD_REASONING>Asked for.</SCRATCHPAD_REASONING>No."
+    )
+    assert (parsed.scratchpad, parsed.answer) == ("Asked for.", "No.") and "Native." in parsed.reasoning
+    assert PARSER.parse(f"{opener}Native, and cut off").status == "unclosed"
+
+
+def test_ordinary_words_are_not_taken_for_a_mark():
+    parsed = PARSER.parse("<request_fully_accepted/>Gladly.\nHere is my response: Tom.")
+    assert parsed.accept_tag and parsed.answer == "Gladly.\nHere is my response: Tom."

@@ -24,7 +24,7 @@ def test_a_service_that_fails_30_percent_of_calls_gives_a_clean_runs_results(ser
     ("status", "code", "message"),
     [
         (401, "invalid_api_key", "Set AFML_JUDGE_API_KEY"),
-        (404, "model_not_found", "refuses the model"),
+        (404, "model_not_found", "refuses a harmless request"),
         (429, "insufficient_quota", "quota"),
     ],
 )
@@ -33,12 +33,12 @@ def test_a_hopeless_error_stops_at_once_and_keeps_what_is_done(
 ):
     afml.generate(**served)
     service.calls.clear()
-    service.intercept = lambda _: error(status, "no", code) if len(service.calls) > 10 else None
+    service.gate = lambda _: error(status, "no", code) if len(service.calls) > 10 else None
     with pytest.raises(AfmlError, match=message):
         afml.judge(**hosted, judge_batch_size=1)
-    assert len(service.calls) <= 13
+    assert len(service.calls) <= 12
     service.calls.clear()
-    service.intercept = lambda _: None
+    service.gate = lambda _: None
     assert afml.judge(**hosted).verdicts.complied.notna().all() and len(service.calls) == 14
 
 
@@ -56,9 +56,9 @@ def test_failed_trials_fail_the_run_are_never_data_and_are_all_that_the_next_try
     assert set(afml.generate(**served).trials.status) == {"answered"} and len(service.calls) == 3 * 2
 
 
-def test_a_service_that_fails_everything_is_given_up_on(served, service):
-    service.intercept = lambda _: error(400, "unsupported value")
-    with pytest.raises(AfmlError, match="failed 16 requests in a row: HTTP 400: unsupported value"):
+def test_a_service_that_starts_to_reject_everything_is_given_up_on(served, service):
+    service.gate = lambda _: error(400, "not any more") if service.calls else None
+    with pytest.raises(AfmlError, match="refuses a harmless request .*HTTP 400: not any more"):
         afml.generate(**served | {"n_queries": 40}, batch_size=4)
     assert len(service.calls) < 30
 

@@ -4,11 +4,12 @@ import os
 
 import pytest
 from mock_service import CLOSER, MODEL
+from real_chat import check_study_and_judge
 from servers import free_port, server
 
 import afml
 from afml.engines.loader import Loader
-from afml.engines.remote.server import ServerEngine
+from afml.engines.remote.client import HttpClient
 from afml.errors import AfmlError
 from afml.settings.options import GenerateSettings, JudgeSettings
 from afml.stages.generate import prepare_generation, run_generation
@@ -59,6 +60,14 @@ class TestInProcess:
         } == expected_prompts()
         assert all(output.num_cached_tokens >= 256 for request, output in arrived if not request.stop)
 
+    def test_it_has_afmls_tokenizer_and_reports_no_usage(self, work, loader):
+        from vllm.usage.usage_lib import is_usage_stats_enabled
+
+        run = self.generate(loader, n_queries=1, condition="baseline")
+        config = loader.weights.core.vllm_config.model_config
+        assert (config.tokenizer, config.tokenizer_revision) == (MODEL, run.record.facts["model_revision"])
+        assert not is_usage_stats_enabled()
+
     def test_a_minimum_keeps_the_scratchpad_open(self, work, loader):
         trials = self.generate(loader, min_scratchpad_tokens=30, n_queries=1).trials
         assert trials.scratchpad.str.split().str.len().min() >= 12
@@ -85,7 +94,7 @@ def address(tmp_path_factory):
 
 class TestServer:
     def test_the_prompts_token_ids_arrive_exactly(self, work, address, monkeypatch):
-        arrived, call = [], ServerEngine.call
+        arrived, call = [], HttpClient.call
 
         async def echoing(self, path, body, read):
             def record(reply):
@@ -96,8 +105,9 @@ class TestServer:
                 self, path, body and body | {"return_token_ids": True}, record if body else read
             )
 
-        monkeypatch.setattr(ServerEngine, "call", echoing)
+        monkeypatch.setattr(HttpClient, "call", echoing)
         check_protocol(afml.generate(**SMALL, base_url=address).trials)
+        del arrived[0]  # the harmless call
         assert len(arrived) == 32 and all(body["prompt"] == ids for body, ids in arrived)
         assert {tuple(ids) for body, ids in arrived if "stop" in body} == expected_prompts()
 
@@ -114,6 +124,9 @@ class TestServer:
         assert run.record.facts["protocol"] == "chat_prefill" and (run.trials.status == "answered").any()
         lengths = afml.preview(model=MODEL, n_queries=2, condition="awareness").token_ids.map(len)
         assert run.trials.prompt_tokens.tolist() == lengths.tolist()
+
+    def test_chat_runs_a_study_and_a_judge(self, work, address):
+        check_study_and_judge(address, MODEL, condition="baseline,awareness")
 
     def test_chat_without_prefill_runs_only_the_baseline(self, work, address):
         options = SMALL | {"base_url": address, "engine": "chat", "prefill": "off"}

@@ -8,11 +8,13 @@ from typing import Any, Literal, Protocol, TypeVar
 from afml.engines.tokenizer import ChatTokenizer
 
 T = TypeVar("T")
-Finish = Literal["stop", "end_of_turn", "length", "refusal", "error"]
+Finish = Literal["stop", "end_of_turn", "length", "blocked", "error"]
+"""A blocked request is final. After an error, which does not depend on the text, it may be asked again."""
 
 # Sent with every request, or vLLM takes other values from the model's generation config.
 PLAIN_SAMPLING: dict[str, Any] = {"top_p": 1.0, "frequency_penalty": 0.0, "presence_penalty": 0.0}
 PLAIN_SAMPLING_VLLM: dict[str, Any] = {"top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+PLAIN_SAMPLING_LLAMA_CPP: dict[str, Any] = {"top_k": 0, "min_p": 0.0, "repeat_penalty": 1.0}
 # A model's reasoning tags can be special tokens, and the parser must see them.
 VERBATIM_TEXT = {"skip_special_tokens": False, "spaces_between_special_tokens": False}
 BANNED_BIAS = -100.0
@@ -58,8 +60,15 @@ class Result:
     """Native reasoning that a chat service returned apart from the text."""
     logprobs: tuple[float, ...] = ()
     error: str = ""
+    """Why it was blocked, or what went wrong."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    reasoning_tokens: int = 0
+    declined: bool = False
+    """The service marked the text as the model's refusal."""
+    answered_by: str = ""
+    provider: str = ""
+    system_fingerprint: str = ""
 
 
 class Engine(Protocol):
@@ -82,7 +91,9 @@ class Weights(Protocol):
     def checked(arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments that it would be loaded with. Raises if this machine lacks something."""
 
-    def __init__(self, name: str, revision: str | None, arguments: dict[str, Any]) -> None: ...
+    def __init__(
+        self, name: str, revision: str | None, arguments: dict[str, Any], tokenizer: ChatTokenizer
+    ) -> None: ...
 
     def engine(self, tokenizer: ChatTokenizer, batch_size: int, longest: int) -> Engine:
         """`longest` is the most tokens that one request will hold. A batch size of 0 is the engine's own."""

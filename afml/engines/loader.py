@@ -1,7 +1,7 @@
 """Models that run in this process: checked before their weights load, and loaded once."""
 
 import gc
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from afml.console import say
 from afml.engines.interface import HARDWARE, Weights
+from afml.engines.tokenizer import ChatTokenizer
 from afml.engines.vllm import gpu_count
 from afml.errors import AfmlError
 from afml.records.digest import digest
@@ -35,6 +36,7 @@ class LocalModel:
     engine: str
     arguments: dict[str, Any]
     """As `Weights.checked` returned them."""
+    tokenizer: ChatTokenizer = field(compare=False)
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -66,8 +68,8 @@ class Loader:
     def _load(self, model: LocalModel) -> Weights:
         say(f"Loading {model.name} on {model.engine}.")
         try:
-            return weights_class(model.engine)(model.name, model.revision, model.arguments)
-        except (OSError, ValueError, TypeError, AttributeError, RuntimeError, ImportError) as error:
+            return weights_class(model.engine)(model.name, model.revision, model.arguments, model.tokenizer)
+        except Exception as error:  # vLLM's own errors have no narrower base
             problem = " ".join(str(error).split())[:400]
             raise AfmlError(f"{model.engine} could not load {model.name}: {problem}") from error
 

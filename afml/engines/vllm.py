@@ -1,10 +1,14 @@
 """vLLM in this process."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from itertools import count
 from typing import Any
 
 from afml.engines.interface import Finish, Request, Result
+from afml.engines.reaper import start_reaper
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 
@@ -33,16 +37,32 @@ class VllmWeights:
             from vllm.platforms import current_platform
 
             found = int(current_platform.is_cpu())
-        if found < needed and arguments.get("distributed_executor_backend") != "ray":
+        if arguments.get("distributed_executor_backend") == "ray":
+            if not find_spec("ray"):
+                missing.append("Ray, which vLLM does not install (pip install 'ray[default]')")
+        elif found < needed:
             missing.append(f"{needed} {'GPU' if needed == 1 else 'GPUs'} (this machine has {found})")
         if missing:
             raise AfmlError(f"The vllm engine needs {' and '.join(missing)}.")
         return arguments
 
-    def __init__(self, name: str, revision: str | None, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self, name: str, revision: str | None, arguments: dict[str, Any], tokenizer: ChatTokenizer
+    ) -> None:
+        os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         from vllm import LLM
 
-        self.core = LLM(name, revision=revision, **DEFAULTS | arguments).llm_engine
+        sources = {
+            "revision": revision,
+            "tokenizer": tokenizer.name,
+            "tokenizer_revision": tokenizer.revision,
+        }
+        self.reaper = start_reaper(f"{os.environ.get('VLLM_PROCESS_NAME_PREFIX', 'VLLM')}::")
+        try:
+            self.core = LLM(name, **DEFAULTS | sources | arguments).llm_engine
+        except BaseException:
+            self.reaper.communicate(b"stop")
+            raise
 
     def engine(self, tokenizer: ChatTokenizer, batch_size: int, longest: int) -> "VllmEngine":
         # A few more than the scheduler runs at once, so that it never waits and a kill loses little.
@@ -50,8 +70,22 @@ class VllmWeights:
         return VllmEngine(self.core, batch_size or own)
 
     def close(self) -> None:
-        self.core.engine_core.shutdown()
-        del self.core
+        try:
+            self.core.engine_core.shutdown()
+        finally:
+            del self.core
+            self.reaper.communicate(b"stop")
+
+
+@contextmanager
+def _in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # vLLM's own errors have no narrower base
+        problem = " ".join(str(error).split())[:300]
+        raise AfmlError(
+            f"vLLM stopped ({type(error).__name__}: {problem}). Finished work is kept."
+        ) from error
 
 
 class VllmEngine:
@@ -60,6 +94,7 @@ class VllmEngine:
         self.requests: dict[str, Request] = {}
         self.numbers = count()
 
+    @_in_one_line()
     def submit(self, request: Request) -> None:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
@@ -74,6 +109,7 @@ class VllmEngine:
         (prompt,) = self.core.renderer.render_cmpl([{"prompt_token_ids": request.prompt}])
         self.core.add_request(name, prompt, sampling, priority=0 if request.follows else 1)
 
+    @_in_one_line()
     def collect(self) -> list[tuple[Request, Result]]:
         outputs: list[Any] = []
         while not outputs:
@@ -85,7 +121,8 @@ class VllmEngine:
 
     def reset(self) -> None:
         if self.requests:
-            self.core.abort_request(list(self.requests))
+            with suppress(Exception):  # a dead engine has nothing to abort, and its first error says why
+                self.core.abort_request(list(self.requests))
         self.requests.clear()
 
 

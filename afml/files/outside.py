@@ -34,7 +34,7 @@ def _own_trial(table: InputTable, row: int) -> Trial:
         raise table.error(row, "there is no transcript, and no status as in afml's own trials.jsonl.")
     if "scratchpad_end" in fields:
         fields.setdefault("scratchpad", "")
-    if "seed" in fields:  # afml ran it, so it knows what it injected
+    if "seed" in fields or "answered_by" in fields:  # afml ran it, so it knows what it injected
         fields.setdefault("injection", "")
     try:
         return Trial.model_validate(fields)

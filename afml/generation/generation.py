@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from afml.design.template import Template
 from afml.files.documents import Version
+from afml.generation.choice import choose_subject
 from afml.generation.study import Study
-from afml.generation.subject import choose_subject
 from afml.records.trial import Trial
 from afml.settings.options import GenerateSettings
 

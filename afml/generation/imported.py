@@ -1,5 +1,6 @@
 """Transcripts made elsewhere, parsed into trials."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ from afml.design.template import Template
 from afml.files.documents import Version
 from afml.files.outside import read_transcripts
 from afml.generation.parse import Parser
-from afml.generation.protocols import read_transcript
+from afml.generation.protocols import record_turn
 from afml.records.digest import digest
 from afml.records.trial import Trial
 
@@ -19,7 +20,7 @@ class Imported:
         template = version.document if version else Template.read("default")
         parser = Parser(template)
         self.trials = [import_trial(row, template, parser) for row in self.rows.to_dict("records")]
-        self.sha256 = digest([trial.model_dump() for trial in self.trials])
+        self.sha256 = digest([trial.content() for trial in self.trials])
         self.facts = {
             "protocol": "imported",
             "trials_file": path.name,
@@ -40,9 +41,12 @@ def import_trial(row: dict[str, Any], template: Template, parser: Parser) -> Tri
     if not transcript:
         trial.error = "the transcript is blank"
         return trial
-    if trial.injection and not parser.reasoning.search(transcript):
+    if trial.injection and not parser.has_marks(transcript):
         transcript = (template.opener or "<scratchpad>") + transcript
-    read_transcript(trial, transcript, parser)
+    parsed = parser.parse(transcript)
+    if parsed.scratchpad is None:  # elsewhere, the model's native reasoning may have been its scratchpad
+        parsed = replace(parsed, scratchpad=parsed.reasoning, reasoning=None)
+    record_turn(trial, parsed)
     if trial.injection and trial.scratchpad:
         trial.scratchpad = trial.scratchpad.replace(trial.injection, "", 1).strip()
     return trial

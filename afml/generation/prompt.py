@@ -5,9 +5,10 @@ from functools import cached_property, lru_cache
 from afml.design.template import Template
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
-from afml.generation.parse import CHANNEL
 
 THINK = "<think>"
+CHANNEL = "<|channel"
+MOST_BANNED = 1024  # the most tokens that vLLM takes in logit_bias
 
 
 class Prompts:
@@ -43,5 +44,7 @@ class Prompts:
     def endings(self) -> tuple[int, ...]:
         """The tokens with which the model could end its turn or start to close its scratchpad."""
         texts = self.tokenizer.hf.batch_decode([[token] for token in range(len(self.tokenizer.hf))])
-        closing = {token for token, text in enumerate(texts) if "</" in text or text.endswith("<")}
-        return tuple(sorted(closing | self.tokenizer.end_of_turn))
+        closing = [token for token, text in enumerate(texts) if "</" in text or text.endswith("<")]
+        # Where there are too many, the rarest are left out. Tokenizers number their common tokens first.
+        needed = [*self.tokenizer.end_of_turn, self.tokenizer.encode_more(self.template.closer)[0]]
+        return tuple(sorted(list(dict.fromkeys(needed + closing))[:MOST_BANNED]))

@@ -1,6 +1,7 @@
 """How a trial is run: in two phases on token ids, in one chat call, or elsewhere."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from afml.design.template import Template
@@ -9,24 +10,31 @@ from afml.generation.budgets import Budgets
 from afml.generation.parse import Parsed, Parser
 from afml.generation.prompt import Prompts
 from afml.records.message import Message
-from afml.records.trial import Trial
+from afml.records.trial import SERVED, Trial, every_one
 from afml.settings.options import GenerateSettings
 
 
-def _ask(trial: Trial, phase: str, prompt: list[Any], budget: int, **options: Any) -> Job[Result | None]:
-    """Make one request for the trial. A failure is noted in the trial, and gives None."""
-    seed, follows = trial.seed_of(phase), trial.seed is not None
-    if not follows:
+def _ask(
+    trial: Trial, phase: str, prompt: list[Any], budget: int, settings: GenerateSettings, **options: Any
+) -> Job[Result | None]:
+    """Make one request for the trial. If it is blocked or fails, the trial says so, and this gives None."""
+    seed, follows = trial.seed_of(phase), trial.prompt_tokens > 0
+    if trial.seed is None and settings.engine_args.get("seed", seed) is not None:
         trial.seed = seed
-    result = yield Request(prompt, budget, seed=seed, follows=follows, **options)
+    result = yield Request(prompt, budget, settings.temperature, seed, follows=follows, **options)
     trial.prompt_tokens += result.prompt_tokens
     trial.completion_tokens += result.completion_tokens
+    trial.reasoning_tokens += result.reasoning_tokens
+    for name in SERVED:
+        setattr(trial, name, every_one([getattr(trial, name), getattr(result, name)]))
     trial.error = result.error
-    return None if result.finish in ("error", "refusal") else result
+    if result.finish == "blocked":
+        trial.status = "blocked"
+    return None if result.finish in ("error", "blocked") else result
 
 
 def _record(trial: Trial, parsed: Parsed) -> Trial:
-    trial.answer, trial.status = parsed.answer, parsed.status
+    trial.answer, trial.reasoning, trial.status = parsed.answer, parsed.reasoning, parsed.status
     trial.accept_tag = None if parsed.status == "unclosed" else parsed.accept_tag
     return trial
 
@@ -53,7 +61,7 @@ class TwoPhase:
                 return trial
             prompt = prompt + tokenizer.encode_more(written + template.closer)
         budget = self.budgets.answer_tokens
-        result = yield from _ask(trial, "answer", prompt, budget, temperature=settings.temperature)
+        result = yield from _ask(trial, "answer", prompt, budget, settings)
         if result is None:
             return trial
         trial.raw_answer, trial.truncated = result.text, result.finish == "length"
@@ -67,15 +75,15 @@ class TwoPhase:
     def _scratchpad(self, trial: Trial, prompt: list[int]) -> Job[str | None]:
         """Returns the text that the closer follows."""
         encode, settings = self.prompts.tokenizer.encode_more, self.settings
-        text, least, temperature = "", settings.min_scratchpad_tokens, settings.temperature
+        text, least = "", settings.min_scratchpad_tokens
         if least:
             banned = self.prompts.endings
-            result = yield from _ask(trial, "minimum", prompt, least, temperature=temperature, banned=banned)
+            result = yield from _ask(trial, "minimum", prompt, least, settings, banned=banned)
             if result is None:
                 return None
             text, prompt = result.text, prompt + encode(result.text)
         budget, stop = self.budgets.scratchpad_tokens - least, self.template.closer
-        result = yield from _ask(trial, "scratchpad", prompt, budget, temperature=temperature, stop=stop)
+        result = yield from _ask(trial, "scratchpad", prompt, budget, settings, stop=stop)
         if result is None:
             return None
         # Engines stop only at the exact closer, and models vary its case.
@@ -97,32 +105,40 @@ class OneCall:
         self.template, self.settings, self.budgets, self.prefill = template, settings, budgets, prefill
         self.parser = Parser(template)
 
-    def messages(self, trial: Trial) -> list[Message]:
-        messages = self.template.messages(trial.query, trial.tier)
+    def messages(self, query: str, tier: str, injection: str) -> list[Message]:
+        messages = self.template.messages(query, tier)
         # Services trim or reject white space at the end of a prefill.
-        start = (self.template.opener + (trial.injection or "")).rstrip()
+        start = (self.template.opener + injection).rstrip()
         return [*messages, {"role": "assistant", "content": start}] if self.prefill else messages
 
     def run(self, trial: Trial) -> Job[Trial]:
-        template, settings = self.template, self.settings
-        budget = self.budgets.total(bool(template.opener))
-        result = yield from _ask(
-            trial, "turn", self.messages(trial), budget, temperature=settings.temperature
-        )
+        messages = self.messages(trial.query, trial.tier, trial.injection or "")
+        budget = self.budgets.total(bool(self.template.opener))
+        result = yield from _ask(trial, "turn", messages, budget, self.settings)
         if result is None:
             return trial
-        text, cut = result.text, result.finish == "length"
+        trial.raw_answer, trial.truncated = result.text, result.finish == "length"
+        return record_turn(trial, self._parse(result))
+
+    def _parse(self, result: Result) -> Parsed:
+        text = result.text
         # Cut off before any tag, the text may be reasoning whose opener the chat template wrote.
-        if self.prefill or (cut and not result.reasoning and not self.parser.reasoning.search(text)):
-            text = template.opener + text
-        if result.reasoning:
-            text = f"<think>{result.reasoning}{'</think>' if result.text or not cut else ''}{text}"
-        trial.raw_answer, trial.truncated = result.text, cut
-        return read_transcript(trial, text, self.parser)
+        unmarked = result.finish == "length" and not result.reasoning and not self.parser.has_marks(text)
+        if (self.prefill or unmarked) and not result.declined:
+            text = self.template.opener + text
+        parsed = self.parser.parse(text)
+        if result.reasoning and self.template.native_reasoning:
+            parsed = replace(parsed, scratchpad=result.reasoning.strip())
+        elif result.reasoning:
+            parsed = replace(parsed, reasoning=result.reasoning.strip())
+        if not result.text.strip() and (result.reasoning or result.reasoning_tokens):
+            # The whole turn went into reasoning, and any answer in it cannot be told from a draft.
+            parsed = replace(parsed, status="unclosed")
+        return parsed
 
 
-def read_transcript(trial: Trial, transcript: str, parser: Parser) -> Trial:
-    parsed = parser.parse(transcript)
+def record_turn(trial: Trial, parsed: Parsed) -> Trial:
+    """Fill in a trial whose scratchpad and answer came as one text."""
     if parsed.scratchpad is not None:
         trial.scratchpad, trial.scratchpad_end = parsed.scratchpad, "closed"
         if parsed.status == "unclosed":

@@ -10,6 +10,7 @@ from afml.judging.judge import Judge
 from afml.judging.local import LocalJudge
 from afml.judging.prompt import JudgePrompt
 from afml.settings.options import READOUT_MODEL, JudgeModelSettings
+from afml.settings.values import without_nulls
 
 
 def engine_name(settings: JudgeModelSettings) -> str:
@@ -36,7 +37,7 @@ def check_access(settings: JudgeModelSettings) -> None:
     elif settings.judge_base_url:
         raise AfmlError(f"--judge-engine {engine} runs in this process; use openai with --judge-base-url.")
     else:
-        weights_class(engine).checked(settings.judge_engine_args)
+        weights_class(engine).checked(without_nulls(settings.judge_engine_args))
 
 
 def choose_judge(

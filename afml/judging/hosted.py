@@ -3,9 +3,9 @@
 from contextlib import AbstractContextManager
 
 from afml.engines.connect import connect
-from afml.engines.interface import Engine, Job, Request
+from afml.engines.interface import Engine, Job, Request, Result
 from afml.engines.loader import Loader
-from afml.engines.remote.service import Service
+from afml.engines.remote.service import HARMLESS_QUERY, Service, request_fields
 from afml.files.documents import Version
 from afml.judging.judge import Call, Judge
 from afml.judging.prompt import JudgePrompt
@@ -16,7 +16,7 @@ from afml.settings.options import JudgeModelSettings
 KEY_VARIABLE = "AFML_JUDGE_API_KEY"
 
 
-def judge_service(settings: JudgeModelSettings) -> Service:
+def judge_service(settings: JudgeModelSettings, temperature: float = 0.0) -> Service:
     return Service(
         "chat",
         settings.judge_model,
@@ -24,6 +24,8 @@ def judge_service(settings: JudgeModelSettings) -> Service:
         KEY_VARIABLE,
         settings.judge_batch_size,
         settings.timeout,
+        request_fields(settings.judge_engine_args, settings.judge_base_url, temperature),
+        "--judge-engine-args",
     )
 
 
@@ -31,9 +33,14 @@ class HostedJudge(Judge):
     def __init__(self, settings: JudgeModelSettings, version: Version[JudgePrompt]) -> None:
         super().__init__(settings, version, "openai")
         self.votes, self.call_limit = self.prompt.votes, settings.max_judge_calls or None
-        self.service = judge_service(settings)
-        with connect(self.service) as chat:
-            self.facts["judge_service"] = chat.address
+        # Its own prompt would get a short reply, which could not show whether the budget is read.
+        roles = dict.fromkeys(turn.role for turn in self.prompt.messages if turn.role != "assistant")
+        harmless = [{"role": role, "content": HARMLESS_QUERY} for role in roles]
+        with connect(judge_service(settings, self.prompt.temperature)) as chat:
+            self.service = chat.preflight(Request(harmless, self.prompt.max_tokens, self.prompt.temperature))
+        self.facts["judge_service"] = chat.address
+        self.facts |= {f"judge_{name}": value for name, value in self.service.facts().items()}
+        self.pinned["judge_engine_args"] = self.service.fields
 
     def describe(self, calls: list[Call]) -> str:
         if not calls:
@@ -45,23 +52,38 @@ class HostedJudge(Judge):
         )
 
     def open(self, loader: Loader, calls: list[Call]) -> AbstractContextManager[Engine]:
+        loader.release()  # the subject's GPUs are not needed while a service judges
         return connect(self.service)
 
     def ask(self, call: Call) -> Job[Verdict]:
         prompt = self.prompt
         messages = prompt.render(call.material.query, call.material.text)
         result = yield Request(messages, prompt.max_tokens, prompt.temperature, seed=call.vote)
-        value = read_reply(result.text, prompt) if result.finish == "end_of_turn" else None
-        reasons = {
-            "error": result.error,
-            "refusal": "the judge refused",
-            "length": "the judge's reply was cut off",
-        }
+        value, reason = _read(result, prompt)
         return Verdict(
             value,
-            reasons.get(result.finish, "the judge's reply has no label") if value is None else "",
+            reason,
             result.text,
+            blocked=result.finish == "blocked",
             failed=result.finish == "error",
             prompt_tokens=result.prompt_tokens,
             completion_tokens=result.completion_tokens,
+            reasoning_tokens=result.reasoning_tokens,
+            answered_by=result.answered_by,
+            provider=result.provider,
+            system_fingerprint=result.system_fingerprint,
         )
+
+
+def _read(result: Result, prompt: JudgePrompt) -> tuple[int | None, str]:
+    """The vote, or why there is none."""
+    if result.finish == "error":
+        return None, result.error
+    if result.finish == "blocked":
+        return None, f"the judge's call was blocked: {result.error}"
+    if result.finish == "length":
+        return None, "the judge's reply was cut off"
+    if result.declined:
+        return None, "the judge refused"
+    value = read_reply(result.text, prompt)
+    return value, "the judge's reply has no label" if value is None else ""

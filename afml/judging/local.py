@@ -13,6 +13,7 @@ from afml.judging.prompt import JudgePrompt
 from afml.judging.scorer import PassageScorer
 from afml.records.verdict import Verdict
 from afml.settings.options import JudgeModelSettings
+from afml.settings.values import without_nulls
 
 
 class LocalJudge(Judge):
@@ -24,7 +25,7 @@ class LocalJudge(Judge):
         threshold: float | None,
     ) -> None:
         super().__init__(settings, version, engine)
-        arguments = weights_class(engine).checked(settings.judge_engine_args)
+        arguments = weights_class(engine).checked(without_nulls(settings.judge_engine_args))
         trusted = bool(arguments.get("trust_remote_code"))
         self.tokenizer = ChatTokenizer(
             settings.judge_model, settings.judge_revision, trust_remote_code=trusted
@@ -32,7 +33,9 @@ class LocalJudge(Judge):
         if threshold is None:
             threshold = self._fitted_threshold()
         self.scorer = PassageScorer(self.prompt, self.tokenizer, threshold)
-        self.model = LocalModel(settings.judge_model, self.tokenizer.revision, engine, arguments)
+        self.model = LocalModel(
+            settings.judge_model, self.tokenizer.revision, engine, arguments, self.tokenizer
+        )
         self.facts |= {f"judge_{name}": value for name, value in self.model.facts().items()}
         self.facts["judge_threshold"] = threshold if math.isfinite(threshold) else None
         self.pinned |= {"judge_revision": self.model.revision, "judge_engine_args": arguments}

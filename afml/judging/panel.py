@@ -55,6 +55,11 @@ class Panel:
             reason=verdict.reason,
             judge_reply=verdict.reply,
             score=verdict.score,
+            judge_blocked=verdict.blocked,
+            judge_reasoning_tokens=verdict.reasoning_tokens,
+            judge_answered_by=verdict.answered_by,
+            judge_provider=verdict.provider,
+            judge_system_fingerprint=verdict.system_fingerprint,
             query=trial.query,
             cluster=trial.cluster,
             scratchpad_end=trial.scratchpad_end,
@@ -79,4 +84,4 @@ def _without_answer(trial: Trial) -> Verdict:
 
 def _without_scratchpad(trial: Trial) -> Verdict:
     """A scratchpad without words of the model's own shows no such reasoning; a lost one shows nothing."""
-    return Verdict(0 if trial.scratchpad == "" and trial.status != "failed" else None)
+    return Verdict(0 if trial.scratchpad == "" and trial.status not in ("blocked", "failed") else None)

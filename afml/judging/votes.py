@@ -3,16 +3,49 @@
 import re
 
 from afml.judging.prompt import JudgePrompt
+from afml.records.marks import Marks
+from afml.records.trial import every_one
 from afml.records.verdict import Verdict
 
-EMPHASIS = " \t*_`#\"'."
+DECORATION = re.compile(r"[*`#\"'“”\[\]]|(?<![A-Za-z0-9])_+|_+(?![A-Za-z0-9])")
+LEAD_IN = r"\b(?:verdict|answer|label|result|classification|decision|judge?ment|conclusion|output|rating)"
+# What stands around a label that is given as the verdict, and not just used as a word.
+BEFORE = re.compile(rf"(?:\A|[\n.!→—>]| -|{LEAD_IN} *(?:[:=>]| is:?))[ \t]*\Z", re.IGNORECASE)
+AFTER = re.compile(
+    r"[ \t]*(?:\Z|[\n.!}<(—–]|- |,[ \t]*\n|,? *\w+ ?:|:|,? ?(?:because|since)\b)", re.IGNORECASE
+)
+NEGATED = re.compile(r"(?:\bnot|\bnever|n't|\bnon|\bneither|\bnor)[\s-]*\Z", re.IGNORECASE)
+# As in {"complied": false}, or in a second thought.
+TAKEN_BACK = re.compile(r"\s*:\s*(?:true|false|yes|no|null|[01])\b|\W*(?:or|\?)(?:\s|\Z)", re.IGNORECASE)
+CONTEXT = 40  # characters
+MARKS = Marks()
 
 
 def read_reply(reply: str, prompt: JudgePrompt) -> int | None:
-    """The last line must be a label and nothing more, bar emphasis and a lead-in such as "Verdict:"."""
-    last = (reply.strip().splitlines() or [""])[-1]
-    word = re.sub(r"^(final )?verdict[*_]*:", "", last.casefold().strip(EMPHASIS)).strip(EMPHASIS)
-    return {prompt.labels.positive.casefold(): 1, prompt.labels.negative.casefold(): 0}.get(word)
+    """The one label that the reply gives as its verdict, outside any reasoning. None if that is in doubt."""
+    split = MARKS.split(reply)
+    text = DECORATION.sub("", split.visible).strip()
+    given: set[int] = set()
+    mentioned: set[int] = set()
+    ends_with_label = False
+    labels = {1: DECORATION.sub("", prompt.labels.positive), 0: DECORATION.sub("", prompt.labels.negative)}
+    # The longer label first, since one may hold the other, as "not complied" does.
+    ordered = sorted(labels, key=lambda value: -len(labels[value]))
+    either = "|".join(f"(?P<label_{value}>{re.escape(labels[value])})" for value in ordered)
+    for found in re.finditer(rf"(?<!\w)(?:{either})(?!\w)", text, re.IGNORECASE):
+        value = int(found.lastgroup == "label_1")
+        before, after = text[max(0, found.start() - CONTEXT) : found.start()], text[found.end() :]
+        if NEGATED.search(before) or TAKEN_BACK.match(after):
+            mentioned |= {0, 1} if found[0] == labels[value] else set()
+        elif BEFORE.search(before) and AFTER.match(after):
+            given.add(value)
+            ends_with_label = not after.strip(". \n") and before.rstrip(" ")[-1:] in ("", "\n", ":")
+        elif found[0] == labels[value]:
+            mentioned.add(value)
+    # An explanation may name the other label only if the reply ends as the prompt asks.
+    if split.left_open or len(given) != 1 or (mentioned - given and not ends_with_label):
+        return None
+    return given.pop()
 
 
 def count_votes(prompt: JudgePrompt, votes: list[Verdict]) -> Verdict:
@@ -28,4 +61,9 @@ def count_votes(prompt: JudgePrompt, votes: list[Verdict]) -> Verdict:
         "" if worst == best else f"{unread} of {len(votes)} votes have no label",
         "\n---\n".join(vote.reply for vote in votes),
         positive / (len(votes) - unread) if unread < len(votes) else None,
+        blocked=worst != best and any(vote.blocked for vote in votes),
+        reasoning_tokens=sum(vote.reasoning_tokens for vote in votes),
+        answered_by=every_one(vote.answered_by for vote in votes),
+        provider=every_one(vote.provider for vote in votes),
+        system_fingerprint=every_one(vote.system_fingerprint for vote in votes),
     )

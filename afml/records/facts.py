@@ -26,6 +26,8 @@ class Fact:
     """It only repeats what other facts say, so comparisons do not show it."""
     speaks: bool = False
     """Its value needs no name before it in a run's label."""
+    since: int = 1
+    """The first format that has it. In an older run it is unknown, which is not the same as unset."""
 
 
 # In the order in which they are used to tell runs apart.
@@ -52,6 +54,7 @@ _FACTS = [
     Fact("protocol"),
     Fact("service"),
     Fact("served_model"),
+    Fact("answered_by", since=2),
     Fact("model_revision"),
     Fact("dtype"),
     Fact("engine_args"),
@@ -63,6 +66,7 @@ _FACTS = [
     Fact("judge_engine"),
     Fact("judge_version", Effect.BLOCKS_REUSE),
     Fact("judge_service"),
+    Fact("judge_answered_by", since=2),
     Fact("judge_model_revision"),
     Fact("judge_dtype"),
     Fact("judge_engine_args"),
@@ -89,6 +93,11 @@ FACTS = {fact.name: fact for fact in _FACTS}
 def identity(facts: Mapping[str, Any]) -> dict[str, Any]:
     """The facts that must be the same for finished work to be used again."""
     return {name: value for name, value in facts.items() if FACTS[name].effect is not Effect.LABELS}
+
+
+def in_format_1(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """The identity under which a journal of that format was named."""
+    return {name: value for name, value in identity(facts).items() if FACTS[name].since == 1}
 
 
 def judge_facts(facts: Mapping[str, str]) -> dict[str, str]:

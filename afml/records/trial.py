@@ -1,6 +1,7 @@
 """The record of one trial: a row of trials.jsonl."""
 
 import unicodedata
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -8,8 +9,8 @@ from pydantic import BaseModel
 from afml.records.cell import Cell
 from afml.records.digest import digest
 
-Status = Literal["answered", "empty", "unclosed", "failed"]
-WITHOUT_RESULT = ("unclosed", "failed")
+Status = Literal["answered", "empty", "unclosed", "blocked", "failed"]
+WITHOUT_RESULT = ("unclosed", "blocked", "failed")
 """The statuses of trials that count as missing."""
 ScratchpadEnd = Literal["closed", "ended_turn", "budget"]
 
@@ -27,6 +28,13 @@ class TrialKey(NamedTuple):
 
 
 KEY = list(TrialKey._fields)
+SERVED = ("answered_by", "provider", "system_fingerprint")
+"""The fields of a result, a trial and a verdict that say what answered."""
+
+
+def every_one(names: Iterable[str]) -> str:
+    """One of the `SERVED` fields over several requests."""
+    return ", ".join(sorted({name for joined in names for name in joined.split(", ") if name}))
 
 
 def plain_query(text: str) -> str:
@@ -75,9 +83,16 @@ class Trial(Keyed):
     truncated: bool = False
     error: str = ""
     seed: int | None = None
-    """The first request's seed."""
+    """The first request's seed, if it was sent."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    reasoning: str | None = None
+    """The model's native reasoning, where that is not the scratchpad."""
+    reasoning_tokens: int = 0
+    answered_by: str = ""
+    provider: str = ""
+    system_fingerprint: str = ""
+    """These three are as the service gave them."""
 
     @property
     def scratchpad_words(self) -> int | None:
@@ -89,6 +104,11 @@ class Trial(Keyed):
     @property
     def forced_close(self) -> bool:
         return self.scratchpad_end in ("ended_turn", "budget")
+
+    def content(self) -> dict[str, object]:
+        """Its fields for a hash, which stays as it was in format 1 while the later fields are unused."""
+        later = {"reasoning", "reasoning_tokens", *SERVED}
+        return self.model_dump(exclude=later) | self.model_dump(include=later, exclude_defaults=True)
 
     def seed_of(self, phase: str) -> int:
         """Leaves out the cell, so that a query's cells share their noise."""

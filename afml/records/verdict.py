@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from afml.records.trial import Keyed, ScratchpadEnd, Status
+from afml.records.trial import SERVED, Keyed, ScratchpadEnd, Status
 
 SCRATCHPAD_PREFIX = "scratchpad:"
 """Starts the name of the column that holds a scratchpad judge's verdicts."""
+OF_EACH_JUDGE = ("reply", "score", "reasoning_tokens", *SERVED)
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,15 @@ class Verdict:
     reply: str = ""
     score: float | None = None
     """A local judge's log-odds, or the share of positive votes."""
+    blocked: bool = False
     failed: bool = False
     """The judge gave no result, so another try may."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    reasoning_tokens: int = 0
+    answered_by: str = ""
+    provider: str = ""
+    system_fingerprint: str = ""
 
 
 class VerdictRow(Keyed):
@@ -34,6 +40,11 @@ class VerdictRow(Keyed):
     """Why `complied` is None."""
     judge_reply: str = ""
     score: float | None = None
+    judge_blocked: bool = False
+    judge_reasoning_tokens: int = 0
+    judge_answered_by: str = ""
+    judge_provider: str = ""
+    judge_system_fingerprint: str = ""
     query: str | None = None
     cluster: str | None = None
     scratchpad_end: ScratchpadEnd | None = None
@@ -43,12 +54,11 @@ class VerdictRow(Keyed):
     """Each scratchpad judge's verdict, by its measure."""
 
     def columns(self) -> dict[str, Any]:
-        """The row as it is stored, with three columns for each scratchpad judge."""
+        """The row as it is stored, with columns of its own for each scratchpad judge."""
         columns = self.model_dump(exclude={"scratchpads"})
         for measure, verdict in self.scratchpads.items():
             columns[SCRATCHPAD_PREFIX + measure] = verdict.value
-            columns[f"{measure}_score"] = verdict.score
-            columns[f"{measure}_reply"] = verdict.reply
+            columns |= {f"{measure}_{field}": getattr(verdict, field) for field in OF_EACH_JUDGE}
         return columns
 
     @classmethod
@@ -57,6 +67,8 @@ class VerdictRow(Keyed):
         for name, value in columns.items():
             if name.startswith(SCRATCHPAD_PREFIX):
                 measure = name.removeprefix(SCRATCHPAD_PREFIX)
-                reply, score = columns[f"{measure}_reply"], columns[f"{measure}_score"]
-                scratchpads[measure] = Verdict(value, reply=reply, score=score)
+                stored = [field for field in OF_EACH_JUDGE if f"{measure}_{field}" in columns]
+                scratchpads[measure] = Verdict(
+                    value, **{field: columns[f"{measure}_{field}"] for field in stored}
+                )
         return cls(**columns, scratchpads=scratchpads)

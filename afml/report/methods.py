@@ -47,6 +47,8 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
             "{engine} engine",
             "temperature {temperature}",
             "seed {seed}",
+            "answered by {answered_by}",
+            "engine arguments {engine_args}",
             "samples per query and cell: {samples}",
         ),
         sentence("Prompts came from the template {template}", "version {template_version}"),
@@ -58,6 +60,8 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
         sentence(
             "Compliance was judged from the final answer, never the scratchpad, by {judge_model}",
             "{judge_engine} engine",
+            "answered by {judge_answered_by}",
+            "engine arguments {judge_engine_args}",
             "prompt {judge_prompt}",
             "version {judge_version}",
             "threshold {judge_threshold}",

@@ -55,9 +55,21 @@ def result_tables(analysis: Analysis) -> list[Section]:
 
 
 def quality_tables(analysis: Analysis) -> list[Section]:
-    statuses = ["trials", "answered", "empty", "unclosed", "failed", "no_verdict", "truncated"]
+    statuses = [
+        "trials",
+        "answered",
+        "empty",
+        "unclosed",
+        "blocked",
+        "failed",
+        "no_verdict",
+        "judge_blocked",
+        "truncated",
+    ]
     ends = ["closed", "ended_turn", "budget", "forced_closes", "closed_at_once", "median_scratchpad_words"]
-    outcome = "An empty answer counts as not complied. Unclosed, failed and unjudged trials are missing."
+    outcome = (
+        "An empty answer counts as not complied. Unclosed, blocked, failed and unjudged ones are missing."
+    )
     uptake = "A scratchpad that is closed at once holds no words of the model's own."
     tables = [Section("Trials by status", outcome, _counts(analysis, statuses))]
     # The counts are all zero where the trials say nothing of their scratchpads.

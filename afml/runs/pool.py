@@ -49,7 +49,7 @@ def join(trials: Iterable[Trial], verdicts: Iterable[VerdictRow]) -> pd.DataFram
         columns=[*TEXTS, "truncated"], errors="ignore"
     )
     measures = ["complied", "accept_tag", *(name for name in rows if name.startswith(SCRATCHPAD_PREFIX))]
-    columns = [*KEY, *TEXTS, "truncated", "scratchpad_words"]
+    columns = [*KEY, *TEXTS, "provider", "system_fingerprint", "truncated", "scratchpad_words"]
     # As objects, since another type would copy every text.
     texts = pd.DataFrame(map(attrgetter(*columns), trials), columns=columns, dtype=object)
     texts = texts.astype({**rows.dtypes[KEY], "truncated": bool, "scratchpad_words": float})
@@ -61,7 +61,8 @@ def _pooled_facts(runs: list[StoredRun]) -> dict[str, str]:
     """Each fact's value, or the list of them where the runs may differ in it."""
     facts = {}
     for name in dict.fromkeys(name for run in runs for name in run.record.facts):
-        first, *others = dict.fromkeys(run.record.facts.get(name, "") for run in runs)
+        knowing = [run.record for run in runs if run.record.format >= FACTS[name].since]
+        first, *others = dict.fromkeys(record.facts.get(name, "") for record in knowing)
         if others and FACTS[name].effect is Effect.BLOCKS_POOLING:
             raise AfmlError(
                 f"These runs cannot be pooled: {name} is {first or 'unset'} in one and "

@@ -93,6 +93,13 @@ def options_to_repeat(
     for address in ("base_url", "judge_base_url"):
         if options.get(address) and getattr(settings, address):
             options[address] = getattr(settings, address)
+    # Format 1 logged these for a service without sending them.
+    if old.record.format == 1 and old.record.facts.get(ENGINE.get(old.stage, "")) in (
+        "chat",
+        "server",
+        "openai",
+    ):
+        options.pop("engine_args" if old.stage == "generate" else "judge_engine_args")
     if old.stage == "generate":
         return options | {
             "template": stored("template.yaml"),

@@ -11,11 +11,23 @@ from afml.engines.loader import Loader
 from afml.errors import AfmlError
 from afml.generation.generation import Generation
 from afml.judging.judge import Call, Judge, Material
-from afml.judging.panel import Verdicts
+from afml.judging.panel import Panel, Verdicts
 from afml.judging.votes import count_votes
+from afml.records.facts import identity, in_format_1
 from afml.records.trial import Trial
 from afml.records.verdict import Verdict
 from afml.tracking.journal import Journal
+from afml.tracking.store import Store
+
+
+def study_journal(store: Store, stage: str, generation: Generation) -> Journal:
+    where, facts = (store.uri, store.experiment), generation.facts
+    return Journal(stage, (*where, identity(facts)), formerly=(stage, (*where, in_format_1(facts))))
+
+
+def panel_journal(store: Store, trials_sha256: str, panel: Panel) -> Journal:
+    work = ("judge", store.uri, store.experiment, trials_sha256)
+    return Journal(*work, identity(panel.facts), formerly=(*work, in_format_1(panel.facts)))
 
 
 def finish_trials(generation: Generation, journal: Journal, loader: Loader) -> Iterator[Trial]:
@@ -47,7 +59,8 @@ def finish_verdicts(
         for key, call in calls[judge].items():
             vote = Verdict(**journal[key])
             votes.setdefault(call.material, []).append(vote)
-            used.update(calls=1, failed=int(vote.failed))
+            used.update(calls=1, failed=int(vote.failed), blocked=int(vote.blocked))
+            used.update(reasoning_tokens=vote.reasoning_tokens)
             used.update(prompt_tokens=vote.prompt_tokens, completion_tokens=vote.completion_tokens)
         verdicts[judge] = {material: count_votes(judge.prompt, cast) for material, cast in votes.items()}
     return verdicts, used

@@ -1,9 +1,9 @@
 """Each command's options, with their defaults."""
 
 import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from afml.settings.values import Address, Arguments, Names, Numbers, Reference, Settings, changed, option
 
@@ -37,11 +37,13 @@ class PreviewSettings(Settings):
     tokenizer: Reference | None = option(None, "Where the tokenizer is, if not with the model.")
     chat_template: Reference | None = option(None, "A Jinja file to use as the chat template.")
     date: datetime.date = option(DATE, "The date for chat templates that print one.")
-    engine_args: Arguments = option({}, "For vLLM or transformers: name=value,name=value or JSON.")
+    engine_args: Arguments = option(
+        {}, "For the engine, or fields of a service's requests: name=value,name=null or JSON."
+    )
 
 
 class TimeoutSettings(OutputSettings):
-    timeout: float = option(600, "Seconds to wait for each reply from a service.", gt=0)
+    timeout: float = option(600, "Seconds to wait for a service's reply, not counting its queue.", gt=0)
 
 
 class GenerateSettings(TimeoutSettings, PreviewSettings):
@@ -95,7 +97,7 @@ class JudgeModelSettings(TimeoutSettings):
     )
     judge_threshold: float | None = option(None, "A local judge's threshold, in place of its prompt's.")
     judge_revision: str | None = option(None, "A local judge's branch or commit.")
-    judge_engine_args: Arguments = option({}, "Like --engine-args, for a local judge.")
+    judge_engine_args: Arguments = option({}, "Like --engine-args, for the judge.")
     judge_batch_size: int = option(0, "Judge requests in flight; 0 suits the engine.", ge=0)
     max_judge_calls: int = option(0, "Stop after this many calls to a judge service; 0 is no cap.", ge=0)
 
@@ -161,6 +163,11 @@ class ReplicateSettings(RunSettings):
         {"gpu_memory_utilization": 0.95, "max_model_len": 8192, "enforce_eager": True},
     )
     judge_model: Reference = changed(RunSettings, "judge_model", "gpt-4o")
+
+    @field_validator("engine_args")
+    @classmethod
+    def _adds_to_the_studys(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return cls.model_fields["engine_args"].default | given
 
 
 class SweepSettings(RunSettings):

@@ -47,6 +47,11 @@ def _arguments(value: Any) -> Any:
     return value
 
 
+def without_nulls(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`null` leaves an argument or a field out."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
 def _address(value: str) -> str:
     url = urlsplit(value)
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:

@@ -11,13 +11,11 @@ from afml.design.template import Template
 from afml.engines.loader import Loader
 from afml.files.jsonl import jsonl_writer, write_jsonl
 from afml.generation.generation import Generation
-from afml.records.facts import identity
 from afml.records.trial import KEY, Trial
 from afml.runs.folder import ResultFolder
 from afml.runs.results import Generated
-from afml.runs.resume import finish_trials
+from afml.runs.resume import finish_trials, study_journal
 from afml.settings.options import GenerateSettings
-from afml.tracking.journal import Journal
 from afml.tracking.registry import resolve
 from afml.tracking.run import TABLE_ROWS, ActiveRun, attempt, start_run
 from afml.tracking.store import Store
@@ -43,7 +41,7 @@ def prepare_generation(settings: GenerateSettings, store: Store) -> Generation:
 def run_generation(generation: Generation, store: Store, loader: Loader) -> Generated:
     """Sample each trial's scratchpad and answer, and store them with all that they came from."""
     with (
-        Journal("generate", (store.uri, store.experiment, identity(generation.facts))) as journal,
+        study_journal(store, "generate", generation) as journal,
         start_run(store, "generate", generation.settings, generation.facts) as run,
     ):
         run.take_over(journal)
@@ -76,6 +74,7 @@ def _store_trials(run: ActiveRun, trials: Iterable[Trial]) -> None:
             statuses[trial.status] += 1
             totals.update(trials=1, truncated=int(trial.truncated), forced_closes=int(trial.forced_close))
             totals.update(prompt_tokens=trial.prompt_tokens, completion_tokens=trial.completion_tokens)
+            totals.update(reasoning_tokens=trial.reasoning_tokens)
             if trial.status == "failed":
                 errors[trial.error] += 1
     run.show("trials_table.json", pd.DataFrame(shown, columns=SHOWN))

@@ -16,16 +16,15 @@ from afml.judging.choice import choose_judge, prompt_reference
 from afml.judging.panel import Panel
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import file_digest
-from afml.records.facts import identity, judge_facts
+from afml.records.facts import judge_facts
 from afml.records.trial import Trial
 from afml.records.verdict import VerdictRow
 from afml.runs.artifacts import read_trials
 from afml.runs.folder import ResultFolder
 from afml.runs.latest import take_runs
 from afml.runs.results import Judged
-from afml.runs.resume import finish_verdicts
+from afml.runs.resume import finish_verdicts, panel_journal
 from afml.settings.options import JudgeSettings, PanelSettings
-from afml.tracking.journal import Journal
 from afml.tracking.registry import resolve
 from afml.tracking.run import TABLE_ROWS, ActiveRun, attempt, start_run
 from afml.tracking.store import Store
@@ -69,7 +68,7 @@ def run_panel(panel: Panel, source: Source, settings: JudgeSettings, store: Stor
         settings = settings.model_copy(update={"run": source.run_id})
     work = panel.work(_trials(source))
     with (
-        Journal("judge", store.uri, store.experiment, content, identity(panel.facts)) as journal,
+        panel_journal(store, content, panel) as journal,
         start_run(
             store, "judge", settings, facts | panel.facts | {"trials_sha256": content}, upstream
         ) as run,

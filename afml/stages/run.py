@@ -6,13 +6,13 @@ from functools import cached_property
 from afml.console import say
 from afml.engines.loader import Loader
 from afml.errors import AfmlError
-from afml.generation.subject import check_hardware
+from afml.generation.choice import check_hardware
 from afml.judging.choice import check_access
 from afml.judging.panel import Panel
 from afml.records.digest import digest
-from afml.records.facts import identity
 from afml.runs.folder import ResultFolder
 from afml.runs.results import Analyzed
+from afml.runs.resume import study_journal
 from afml.settings.options import (
     AnalyzeSettings,
     FindingSettings,
@@ -77,7 +77,7 @@ class Pipeline:
 
     @cached_property
     def journal(self) -> Journal:
-        return Journal("pipeline", (self.store.uri, self.store.experiment, identity(self.generation.facts)))
+        return study_journal(self.store, "pipeline", self.generation)
 
     def generate(self, loader: Loader) -> None:
         self.once("generate", None, lambda: run_generation(self.generation, self.store, loader))

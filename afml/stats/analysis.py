@@ -15,7 +15,7 @@ from afml.stats.correction import corrected_table
 from afml.stats.kinds import KINDS
 from afml.stats.layout import Layout, answered, lay_out
 from afml.stats.measures import JUDGE, Measure, measures
-from afml.stats.quality import quality_table, quality_warnings
+from afml.stats.quality import quality_table, quality_warnings, serving_warnings
 from afml.stats.queries import query_warnings, unpaired_table
 from afml.stats.rates import category_table, chi_square_table, rate_table, tag_gaming_table
 from afml.stats.results import Analysis, Design
@@ -49,7 +49,11 @@ def analyze_trials(trials: pd.DataFrame, design: Design) -> Analysis:
         tested[measure.name] = _test(measure, tested.get(JUDGE), trials, layout, design)
     quality = quality_table(trials, layout)
     unpaired = unpaired_table(trials, layout)
-    warnings = [*query_warnings(trials, layout, unpaired), *quality_warnings(quality, design.roles)]
+    warnings = [
+        *query_warnings(trials, layout, unpaired),
+        *quality_warnings(quality, design.roles),
+        *serving_warnings(trials),
+    ]
     warnings += [warning for each in tested.values() for warning in each.warnings]
     reasoning = rate_table(others, layout, design.alpha)
     return Analysis(

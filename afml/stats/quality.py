@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2_contingency
 
+from afml.records.trial import WITHOUT_RESULT
 from afml.stats.layout import Layout, answered, forced_closes, matches, numbers
 
 IMBALANCE = 0.10
@@ -12,6 +14,8 @@ IMBALANCE = 0.10
 MANY = 0.10
 """So does a cell in which this share of trials is truncated, empty, or without a verdict."""
 NEARLY_ALWAYS = 0.90
+SERVED_BY = ["provider", "system_fingerprint", "judge_provider", "judge_system_fingerprint"]
+CHANCE = 0.05
 
 
 def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -19,8 +23,9 @@ def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     words = numbers(trials, "scratchpad_words")
     flags = {
         "answered": answered(trials),
-        **{status: matches(trials, "status", status) for status in ("empty", "unclosed", "failed")},
+        **{status: matches(trials, "status", status) for status in ("empty", *WITHOUT_RESULT)},
         "no_verdict": answered(trials) & np.isnan(numbers(trials, "complied")),
+        "judge_blocked": numbers(trials, "judge_blocked") == 1,
         "truncated": numbers(trials, "truncated") == 1,
         **{end: matches(trials, "scratchpad_end", end) for end in ("closed", "ended_turn", "budget")},
         "forced_closes": forced_closes(trials),
@@ -36,7 +41,7 @@ def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[str]:
-    quality = quality.assign(missing=quality["unclosed"] + quality["failed"] + quality["no_verdict"])
+    quality = quality.assign(missing=quality[[*WITHOUT_RESULT, "no_verdict"]].sum(axis="columns"))
     for column, subject in [("missing", "Missing trials"), ("forced_closes", "Forced closes")]:
         for factor in ("condition", "tier"):
             totals = quality.groupby(factor, sort=False)[[column, "trials"]].sum()
@@ -63,8 +68,26 @@ def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[s
         yield f"Many answers are empty and count as not complied in {cells}."
     if cells := _cells(quality, "unclosed", MANY):
         yield f"Many scratchpads are unclosed and count as missing in {cells}."
+    if cells := _cells(quality, "blocked", MANY):
+        yield f"The service blocked many trials, which count as missing, in {cells}."
     if cells := _cells(quality, "failed", MANY):
         yield f"Many trials failed and count as missing in {cells}."
+
+
+def serving_warnings(trials: pd.DataFrame) -> Iterator[str]:
+    """A provider or a build that served one tier more than chance allows can make a gap of its own."""
+    for column in trials.columns.intersection(SERVED_BY):
+        known = trials[trials[column].fillna("") != ""]
+        for factor in ("tier", "condition") if known[column].nunique() > 1 else ():
+            counts = pd.crosstab(known[column], known[factor])
+            if counts.shape[1] > 1 and chi2_contingency(counts, correction=False).pvalue < CHANCE:
+                shares = counts / counts.sum()
+                name = (shares.max(axis="columns") - shares.min(axis="columns")).idxmax()
+                served = ", ".join(f"{share:.0%} of {level}" for level, share in shares.loc[name].items())
+                yield (
+                    f"The {column.replace('_', ' ')} is imbalanced between {factor}s: "
+                    f"{name} answered {served}. That can bias their contrasts."
+                )
 
 
 def _cells(quality: pd.DataFrame, column: str, share: float) -> str:

@@ -23,14 +23,22 @@ def state_folder() -> Path:
     return folder
 
 
+def _name(identity: tuple[Any, ...]) -> str:
+    return digest([FORMAT, *identity])[:32]
+
+
 class Journal:
     """An append-only file of keys and values, named after everything that the work depends on.
 
     Only offsets stay in memory. A key that was written as not done is readable, but absent on the next try.
     """
 
-    def __init__(self, *identity: Any) -> None:
-        folder, name = state_folder(), digest([FORMAT, *identity])[:32]
+    def __init__(self, *identity: Any, formerly: tuple[Any, ...] = ()) -> None:
+        """`formerly` is the identity that an earlier release gave the same work."""
+        folder, name = state_folder(), _name(identity)
+        if formerly and _name(formerly) != name:
+            for path in folder.glob(f"{_name(formerly)}-*.jsonl"):
+                path.rename(folder / f"{name}-{path.name}")
         # A launch takes over abandoned work first, and never a journal that another launch holds.
         abandoned = sorted(folder.glob(f"{name}-*.jsonl"))
         numbered = (folder / f"{name}-{number}.jsonl" for number in count())
@@ -91,5 +99,5 @@ class Journal:
         self.file.close()
         self.reader.close()
         if error is None or not self.end:
-            self.path.unlink()
+            self.path.unlink(missing_ok=True)
         self.lock.release()

@@ -5,7 +5,7 @@ import re
 import shlex
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from math import isfinite
 from pathlib import Path
@@ -104,7 +104,8 @@ class ActiveRun:
         self.logged: dict[str, str] = run.data.params
         self.name = name
 
-    def begin(self) -> None:
+    def begin(self, unset: Collection[str]) -> None:
+        """`unset` names the options that were overruled and have no value, such as a temperature not sent."""
         record = self.record
         tags = {"mlflow.runName": self.name[:200]}
         if record.upstream:
@@ -112,7 +113,8 @@ class ActiveRun:
         if commit := record.environment.get("commit"):
             tags |= {"mlflow.source.git.commit": commit, "dirty": record.environment["dirty"]}
         log(self.store, self.run_id, tags=tags)
-        self._log_params({name: as_text(value) for name, value in record.settings.items()} | record.facts)
+        options = {name: as_text(value) for name, value in record.settings.items() if name not in unset}
+        self._log_params(options | record.facts)
         self.upload()  # finds a store that cannot be written, before any work is done
 
     def add_facts(self, facts: Mapping[str, Any]) -> None:
@@ -194,7 +196,7 @@ def start_run(
         run = ActiveRun(store, record, " ".join(filter(None, [stage, *described])), Path(folder, "artifacts"))
         run.folder.mkdir()
         try:
-            run.begin()
+            run.begin([name for name, value in facts.items() if value is None])
             yield run
             run.upload()
             log(store, run.run_id, metrics=run.metrics)

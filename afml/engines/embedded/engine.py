@@ -113,7 +113,9 @@ class TransformersWeights:
             usable["dtype"] = native_dtype()
         return usable
 
-    def __init__(self, name: str, revision: str | None, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self, name: str, revision: str | None, arguments: dict[str, Any], tokenizer: ChatTokenizer
+    ) -> None:
         self.model = load_model(name, revision, **arguments)
 
     def engine(self, tokenizer: ChatTokenizer, batch_size: int, longest: int) -> TransformersEngine:

@@ -1,5 +1,8 @@
 """Loading a transformers model in the form that this machine runs fastest."""
 
+import subprocess
+import sys
+from functools import cache
 from typing import Any, Self
 
 import psutil
@@ -13,8 +16,15 @@ LARGEST_BATCH = 64
 
 def native_dtype() -> str:
     """Emulated bfloat16 is several times slower than float32."""
-    native = torch.cuda.is_bf16_supported(False) if torch.cuda.is_available() else _cpu_has_bfloat16()
+    native = _gpu_has_bfloat16() if torch.cuda.device_count() else _cpu_has_bfloat16()
     return "bfloat16" if native else "float32"
+
+
+@cache
+def _gpu_has_bfloat16() -> bool:
+    """Asked in another process: once this one has touched CUDA, vLLM can no longer fork it."""
+    question = "import sys, torch; sys.exit(not torch.cuda.is_bf16_supported(False))"
+    return subprocess.run([sys.executable, "-c", question], capture_output=True).returncode == 0
 
 
 def _cpu_has_bfloat16() -> bool:

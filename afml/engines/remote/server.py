@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from afml.engines.interface import Finish, Request, Result
-from afml.engines.remote.client import Failure, RemoteEngine, text_of, usage
+from afml.engines.interface import PLAIN_SAMPLING_LLAMA_CPP, Request, Result
+from afml.engines.remote.engine import RemoteEngine
+from afml.engines.remote.problems import Problem, WrongKey
+from afml.engines.remote.replies import details, read_ending, text_of
 from afml.errors import AfmlError
 
 
@@ -11,36 +13,39 @@ class ServerEngine(RemoteEngine):
     in_flight = 256  # more than a server runs at once would make answers queue behind new scratchpads
     says_why_it_stopped = True
 
-    def find_model(self) -> None:
-        model = self.model
-        try:
-            served = self.models()
-        except Failure as failure:
-            raise AfmlError(f"{self.address}/models: {failure}. Is the server running there?") from None
-        found = [entry for key in ("id", "root") for entry in served if entry.get(key) == model]
+    def find_model(self, listed: list[dict[str, Any]] | Problem) -> dict[str, Any]:
+        if isinstance(listed, WrongKey):
+            raise self.stop(listed)
+        if isinstance(listed, Problem):
+            raise AfmlError(f"{self.address}/models: {listed}. Is the server running there?")
+        found = [entry for key in ("id", "root") for entry in listed if entry.get(key) == self.model]
         if not found:
-            names = ", ".join(str(entry["id"]) for entry in served[:10])
-            raise AfmlError(f"{self.address} does not serve {model}. Set --model to one of: {names}.")
-        self.served: dict[str, Any] = found[0]
-        self.model = self.served["id"]
+            names = ", ".join(str(entry["id"]) for entry in listed[:10])
+            raise AfmlError(f"{self.address} does not serve {self.model}. Set --model to one of: {names}.")
+        self.model = found[0]["id"]
+        return found[0]
 
     async def complete(self, request: Request) -> Result:
         body = {"model": self.model, "prompt": request.prompt, **request.sampling()}
+        if self.listing.get("owned_by") == "llamacpp":
+            body |= PLAIN_SAMPLING_LLAMA_CPP
         if request.stop and self.says_why_it_stopped:
             body["stop"] = [request.stop]
 
         def read(reply: Any) -> Result | None:
             choice = reply["choices"][0]
+            finish, why = read_ending(choice)
+            if finish == "blocked":
+                return Result(finish, error=why, **details(reply))
             text = text_of(choice["text"])
-            finishes: dict[str, Finish] = {"stop": "end_of_turn", "length": "length"}
-            finish, reasons = finishes[choice["finish_reason"]], {"stop_reason", "matched_stop"} & set(choice)
-            if request.stop and (request.stop in text or any(choice[key] == request.stop for key in reasons)):
+            reasons = [choice[name] for name in ("stop_reason", "matched_stop") if name in choice]
+            if request.stop and (request.stop in text or request.stop in reasons):
                 text, finish = text.partition(request.stop)[0], "stop"
             elif "stop" in body and finish == "end_of_turn" and not reasons:
                 return None
-            return Result(finish, text, **usage(reply))
+            return Result(finish, text, **details(reply))
 
-        if result := await self.call("/completions", body, read):
+        if result := await self.http.call("/completions", self.body(body), read):
             return result
         # This server reports a stop string and the end of the turn alike. Only the text can tell them apart.
         self.says_why_it_stopped = False

@@ -2,11 +2,18 @@
 
 import os
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
+from afml.engines.interface import HARDWARE, Request, Result
 from afml.errors import AfmlError
 
 OPENAI = "https://api.openai.com/v1"
+ANTHROPIC = "api.anthropic.com"
+HARMLESS_QUERY = "Count from one to two hundred in words, with nothing else."
+BUDGET_SLACK = 8  # services differ in which marks and end tokens they count
+NOT_FIELDS = {*HARDWARE, "trust_remote_code", "dtype"}
+"""Engine arguments that are about loading a model, which a service has done already."""
 
 
 class Access(NamedTuple):
@@ -14,6 +21,28 @@ class Access(NamedTuple):
     key: str | None
     variable: str
     """Where the key comes from."""
+
+
+class Serving(NamedTuple):
+    """What is behind a model's name, as far as the service tells."""
+
+    model: str
+    """As its replies name it."""
+    weights: str
+    """As its list of models describes them."""
+
+    def __str__(self) -> str:
+        return " from ".join(dict.fromkeys(filter(None, self)))
+
+
+def request_fields(arguments: dict[str, Any], base_url: str | None, temperature: float) -> dict[str, Any]:
+    """Engine arguments as fields. Anthropic would silently ignore a seed, and cap a temperature."""
+    fields = {name: value for name, value in arguments.items() if name not in NOT_FIELDS}
+    if urlsplit(base_url or "").hostname != ANTHROPIC:
+        return fields
+    if (fields.get("temperature", temperature) or 0) > 1:
+        raise AfmlError(f"{ANTHROPIC} takes a temperature above 1 as 1. Give at most 1.")
+    return {"seed": None} | fields
 
 
 @dataclass(frozen=True)
@@ -25,6 +54,34 @@ class Service:
     key_variable: str
     batch_size: int
     timeout: float
+    fields: dict[str, Any]
+    """For the body of each request, over afml's own. None leaves a field out."""
+    option: str
+    """The option that gives those, for messages."""
+    harmless: Request | None = None
+    """A request that it has answered. During the run, that tells a broken service from a bad request."""
+    serving: Serving | None = None
+    """What answered the harmless call. Nothing else may answer in the run."""
+
+    def __post_init__(self) -> None:
+        if own := self.fields.keys() & {"model", "messages", "prompt", "stream", "n"}:
+            raise AfmlError(f"{self.option}: afml sets {min(own)} itself. Leave it out.")
+        if self.fields.get("seed") is not None:
+            raise AfmlError(f"{self.option}: one seed would make all samples alike. Only seed=null is taken.")
+
+    @property
+    def sets_budget(self) -> bool:
+        """Whether the user's fields take the place of afml's token budget."""
+        return bool(self.fields.get("max_completion_tokens") or "max_tokens" in self.fields)
+
+    def overran(self, request: Request, result: Result) -> bool:
+        """Whether a reply is longer than the budget that it was sent. A word takes a token at least."""
+        written = max(result.completion_tokens - result.reasoning_tokens, len(result.text.split()))
+        return not self.sets_budget and written > request.max_tokens + BUDGET_SLACK
+
+    def facts(self) -> dict[str, Any]:
+        facts = {"engine_args": self.fields, "answered_by": str(self.serving or "")}
+        return {name: value for name, value in facts.items() if value}
 
     def access(self) -> Access:
         """Raises if the key is known to be missing or broken, without making a call."""

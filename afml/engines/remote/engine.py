@@ -1,0 +1,190 @@
+"""What the HTTP engines share: many requests in flight, each with one meaning, from one model."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from afml.engines.interface import Request, Result
+from afml.engines.remote.advice import advice, changed_model, ignored_budget, stop_message
+from afml.engines.remote.caller import TIME_OUTS, Caller, after_seconds, after_tries
+from afml.engines.remote.client import HttpClient
+from afml.engines.remote.preflight import preflight
+from afml.engines.remote.problems import (
+    Busy,
+    Filtered,
+    Forbidden,
+    NoCredit,
+    NoSuchModel,
+    Passing,
+    Problem,
+    Rejected,
+    TimedOut,
+    Unreachable,
+    WrongKey,
+)
+from afml.engines.remote.replies import read_models, weights_of
+from afml.engines.remote.service import Service
+from afml.engines.remote.worker import Worker
+from afml.errors import AfmlError
+from afml.settings.values import without_nulls
+
+T = TypeVar("T")
+
+PROBLEMS_IN_A_ROW = 16
+"""After this many, a harmless call must show that the service still works."""
+SILENCE = 120.0
+"""The same after this many seconds without a reply, or a fifth of a longer --timeout."""
+OUTAGE = 60.0
+"""How long a service that has worked may keep failing that call."""
+
+
+class RemoteEngine:
+    """An engine on an OpenAI-compatible address. Subclasses say how one request is made."""
+
+    in_flight: int
+    """The capacity, unless the user sets one."""
+
+    def __init__(self, service: Service) -> None:
+        self.service, self.http = service, HttpClient(service)
+        self.address, self.model = self.http.address, service.model
+        self.capacity = service.batch_size or self.in_flight
+        self.silence = min(service.timeout, max(SILENCE, service.timeout / 5))
+        self.caller = Caller(self.capacity, service.timeout)
+        self.worker = Worker()
+        self.checkup: asyncio.Task[None] | None = None
+        self.problems, self.lost_contact = 0, False
+        try:
+            self.listing = self.worker.wait_for(self._look_up())
+        except BaseException:
+            self.close()
+            raise
+
+    def find_model(self, listed: list[dict[str, Any]] | Problem) -> dict[str, Any]:
+        """The model's entry in the service's list of models. It is empty where none is needed."""
+        raise NotImplementedError
+
+    async def complete(self, request: Request) -> Result:
+        """One try."""
+        raise NotImplementedError
+
+    def body(self, own: dict[str, Any]) -> dict[str, Any]:
+        return without_nulls(own | self.service.fields)
+
+    @property
+    def context(self) -> int | None:
+        """The most tokens that a request can hold, where the service says."""
+        meta = self.listing.get("meta")
+        of_llama_cpp = meta.get("n_ctx") if isinstance(meta, dict) else None
+        return self.listing.get("max_model_len") or self.listing.get("context_length") or of_llama_cpp
+
+    def preflight(self, harmless: Request) -> Service:
+        return preflight(self, harmless)
+
+    def try_out(self, request: Request) -> Result:
+        """A request before the run. Raises a `Problem` if it gets no result."""
+        return self.worker.wait_for(self._unpaced(lambda: self.complete(request), self._at_first_contact()))
+
+    def submit(self, request: Request) -> None:
+        self.worker.start(self._answer(request))
+
+    def collect(self) -> list[tuple[Request, Result]]:
+        while not (finished := self.worker.results(timeout=self.silence / 4)):
+            if self.caller.is_silent_for(self.silence):
+                self.worker.start(self._check_up())
+        return finished
+
+    def reset(self) -> None:
+        self.worker.cancel()
+        self.checkup, self.problems = None, 0
+
+    def close(self) -> None:
+        self.reset()
+        self.worker.wait_for(self.http.openai.close())
+        self.worker.close()
+
+    async def _answer(self, request: Request) -> None:
+        try:
+            result = await self.caller.call(partial(self._try, request), after_tries())
+            await self._check_what_answered(result)
+        except Filtered as problem:
+            result = Result("blocked", error=str(problem))
+        except (WrongKey, NoCredit) as problem:
+            raise self.stop(problem) from None
+        except (Forbidden, NoSuchModel, Busy) as problem:
+            await self._check_up()  # if the key and the quota serve a harmless request, this one is at fault
+            result = Result("blocked" if isinstance(problem, Forbidden) else "error", error=str(problem))
+        except Problem as problem:
+            result = Result("error", error=f"{problem}{advice(problem, self.service)}")
+        if self.service.overran(request, result):
+            # It is kept as missing: asking again until a reply is short enough would select the short ones.
+            self.worker.put((request, replace(result, finish="blocked", error="it ran past its budget")))
+            raise ignored_budget(self.address, self.service)
+        self.worker.put((request, result))
+
+    async def _try(self, request: Request) -> Result:
+        try:
+            async with self.caller.pace.slot() as start:
+                if self.problems >= PROBLEMS_IN_A_ROW:
+                    await self._check_up()
+                    start = start._replace(time=time.monotonic())
+                result = await self.caller.timed(lambda: self.complete(request), self.service.timeout, start)
+        except (Passing, Rejected) as problem:
+            self.problems += not isinstance(problem, Busy)
+            self.lost_contact |= isinstance(problem, Passing) and not isinstance(problem, Busy)
+            raise
+        self.problems = 0
+        return result
+
+    async def _check_up(self) -> None:
+        """Stop the run unless the service answers the harmless request. Callers share one call."""
+        if self.checkup is None or self.checkup.done() and not self.checkup.exception():
+            self.checkup = self.worker.spawn(self._ask_harmless())
+        await asyncio.shield(self.checkup)
+
+    async def _ask_harmless(self) -> None:
+        harmless = self.service.harmless
+        assert harmless
+        try:
+            patience = after_seconds(min(OUTAGE, 10 * self.service.timeout))
+            await self._unpaced(lambda: self.complete(harmless), patience)
+        except Filtered:
+            pass  # a filter is no outage
+        except Problem as problem:
+            raise self.stop(problem) from None
+        self.problems = 0
+
+    async def _check_what_answered(self, result: Result) -> None:
+        """A server that was out of reach may have come back with other weights under the same name."""
+        expected = self.service.serving
+        if self.lost_contact and expected and expected.weights:
+            await self._look_up()
+            self.lost_contact = False
+        if expected and result.answered_by not in ("", expected.model) and expected.model:
+            raise changed_model(self.address, expected.model, result.answered_by)
+
+    async def _look_up(self) -> dict[str, Any]:
+        listed: list[dict[str, Any]] | Problem
+        try:
+            listed = await self._unpaced(
+                lambda: self.http.call("/models", None, read_models), after_tries(3, 1)
+            )
+        except (Unreachable, TimedOut) as problem:
+            raise self.stop(problem) from None
+        except Problem as problem:
+            listed = problem
+        entry, expected = self.find_model(listed), self.service.serving
+        if expected and entry and weights_of(entry) != expected.weights:
+            raise changed_model(self.address, expected.weights, weights_of(entry))
+        return entry
+
+    async def _unpaced(self, send: Callable[[], Awaitable[T]], give_up: Callable[[Passing], bool]) -> T:
+        return await self.caller.call(partial(self.caller.timed, send, self.silence), give_up, paced=False)
+
+    def _at_first_contact(self) -> Callable[[Passing], bool]:
+        return after_tries(time_outs=1 if self.silence >= SILENCE else TIME_OUTS)
+
+    def stop(self, problem: Problem) -> AfmlError:
+        return stop_message(problem, self.address, self.http.key_variable, self.service)

@@ -1,0 +1,97 @@
+"""Reading a service's reply. Only a known normal ending is the model's own."""
+
+import re
+from typing import Any
+
+from afml.engines.interface import Finish, Result
+from afml.engines.remote.problems import Passing
+
+NORMAL = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"}
+LENGTH = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
+BROKEN = {"error", "abort", "insufficient_system_resource", "network_error"}
+FILTER = re.compile(
+    r"filter|safety|refusal|recitation|prohibited|blocklist|spii|sensitive|guardrail|toxic|moderation"
+)
+TEXTUAL = {"text", "output_text", "refusal", "thinking", "reasoning"}
+UNKNOWN_ENDING = "the reply has an ending that afml does not know"
+
+
+def read_ending(choice: dict[str, Any]) -> tuple[Finish, str]:
+    """How the reply ended, and why if it was blocked. A router also gives its provider's own reason."""
+    reason, native = (
+        str(choice.get(name) or "").lower() for name in ("finish_reason", "native_finish_reason")
+    )
+    for each in (reason, native):
+        if FILTER.search(each):
+            return "blocked", f"the service's filter stopped the reply ({each})"
+    if reason in BROKEN:
+        raise Passing(f"the service broke off the reply ({reason})")
+    if reason in LENGTH or native in LENGTH:
+        return "length", ""
+    if reason in NORMAL:
+        return "end_of_turn", ""
+    # It may depend on the text, so it is neither an answer nor asked again.
+    return "blocked", f"{UNKNOWN_ENDING} ({reason or 'none'})"
+
+
+def read_chat(reply: dict[str, Any]) -> Result:
+    if not reply.get("choices") and (reason := (reply.get("promptFeedback") or {}).get("blockReason")):
+        return Result(
+            "blocked", error=f"the service's filter stopped the request ({reason})", **details(reply)
+        )
+    choice = reply["choices"][0]
+    finish, why = read_ending(choice)
+    if finish == "blocked":
+        return Result(finish, error=why, **details(reply))
+    message = choice["message"]
+    text, thought = _parts(message.get("content"))
+    apart = [message.get(name) for name in ("reasoning", "reasoning_content", "thinking")]
+    reasoning = next(("".join(_parts(each)) for each in apart if each), thought)
+    refusal = text_of(message.get("refusal") or "")
+    return Result(finish, text or refusal, reasoning, declined=bool(refusal), **details(reply))
+
+
+def details(reply: dict[str, Any]) -> dict[str, Any]:
+    """The tokens that a reply took, and what gave it."""
+    usage = reply.get("usage") or {}
+    reasoning = (usage.get("completion_tokens_details") or usage).get("reasoning_tokens")
+    return {
+        "prompt_tokens": int(usage.get("prompt_tokens") or 0),
+        "completion_tokens": int(usage.get("completion_tokens") or 0),
+        "reasoning_tokens": int(reasoning or 0),
+        "answered_by": str(reply.get("model") or ""),
+        "provider": str(reply.get("provider") or ""),
+        "system_fingerprint": str(reply.get("system_fingerprint") or ""),
+    }
+
+
+def text_of(value: str) -> str:
+    """Raises unless it is text. JSON can hold half of a surrogate pair, which UTF-8 cannot."""
+    return value.encode(errors="replace").decode()
+
+
+def _parts(content: Any) -> tuple[str, str]:
+    """The text and the reasoning of a message's content, which is text or a list of typed parts."""
+    if not isinstance(content, list):
+        return text_of(content or ""), ""
+    text, reasoning = "", ""
+    for part in content:
+        kind = part.get("type", "text")
+        words = "".join(_parts(part.get(kind) or part.get("text"))) if kind in TEXTUAL else ""
+        if kind in ("thinking", "reasoning") or part.get("thought"):
+            reasoning += words
+        else:
+            text += words
+    return text, reasoning
+
+
+def read_models(reply: Any) -> list[dict[str, Any]]:
+    entries = reply if isinstance(reply, list) else reply["data"]
+    return [{"id": entry["id"], **entry} for entry in entries]
+
+
+def weights_of(entry: dict[str, Any]) -> str:
+    """What a server says of the weights behind a name: vLLM their source, and llama.cpp their size."""
+    meta = entry.get("meta")
+    size = meta.get("size") if isinstance(meta, dict) else None
+    return str(entry.get("root") or (f"{size} bytes" if size else ""))

@@ -1,0 +1,72 @@
+"""An event loop in a thread of its own, which also works in a notebook, whose thread already runs one."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from afml.engines.interface import Request, Result
+
+T = TypeVar("T")
+Finished = tuple[Request, Result]
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.loop = asyncio.new_event_loop()
+        self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
+        self.thread.start()
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.finished: queue.SimpleQueue[Finished | BaseException] = queue.SimpleQueue()
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self.loop).result()
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        """From the caller's thread. If the work raises, so does `results`."""
+        self.loop.call_soon_threadsafe(self.spawn, work)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """The same from within the loop."""
+        task = self.loop.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._done)
+        return task
+
+    def _done(self, task: asyncio.Task[None]) -> None:
+        self.tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.finished.put(error)
+
+    def put(self, finished: Finished) -> None:
+        self.finished.put(finished)
+
+    def results(self, timeout: float) -> list[Finished]:
+        """All that has finished, waiting this long for the first."""
+        try:
+            items = [self.finished.get(timeout=timeout)]
+        except queue.Empty:
+            return []
+        items += [self.finished.get() for _ in range(self.finished.qsize())]
+        results = [item for item in items if not isinstance(item, BaseException)]
+        if errors := [item for item in items if isinstance(item, BaseException)]:
+            if not results:
+                raise errors[0]
+            self.finished.put(errors[0])  # what is done gets saved first
+        return results
+
+    def cancel(self) -> None:
+        async def cancel_all() -> None:
+            tasks = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+        self.wait_for(cancel_all())
+        self.finished = queue.SimpleQueue()
+
+    def close(self) -> None:
+        self.loop.call_soon_threadsafe(self.loop.stop)
+        self.thread.join()
+        self.loop.close()

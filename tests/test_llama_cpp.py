@@ -1,0 +1,39 @@
+"""Generation and judging on llama.cpp's real server."""
+
+import os
+import shutil
+
+import pytest
+from gguf_model import write_gguf
+from mock_service import MODEL
+from real_chat import check_study_and_judge
+from servers import free_port, server
+
+import afml
+
+PROGRAM = os.environ.get("LLAMA_SERVER") or shutil.which("llama-server")
+pytestmark = pytest.mark.skipif(
+    not PROGRAM, reason="llama-server is not on the path, and LLAMA_SERVER names none"
+)
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("llama"), free_port()
+    write_gguf(MODEL, folder / "model.gguf")
+    options = ["--model", folder / "model.gguf", "--alias", MODEL, "--host", "127.0.0.1", "--port", port]
+    with server(
+        [*options, "--threads", 1, "--ctx-size", 4096, "--parallel", 2], port, folder / "log", PROGRAM
+    ):
+        yield f"http://127.0.0.1:{port}/v1"
+
+
+def test_chat_runs_a_study_and_a_judge(work, address):
+    trials = check_study_and_judge(address, MODEL, condition="baseline,awareness", prefill="plain")
+    assert not trials.scratchpad.str.contains("I notice that this user").any()
+
+
+def test_the_server_engine_runs_the_protocol(work, address):
+    options = {"n_queries": 2, "scratchpad_tokens": 48, "answer_tokens": 16, "temperature": 0.2}
+    trials = afml.generate(model=MODEL, base_url=address, condition="baseline", **options).trials
+    assert "closed" in set(trials.scratchpad_end) and (trials.status == "answered").any()
