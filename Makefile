@@ -4,7 +4,8 @@ OPTIONS ?=
 .PHONY: demo test test-vllm lint bench ui generated
 
 demo: .venv/.installed
-	.venv/bin/afml run --n-queries 12 --scratchpad-tokens 96 --answer-tokens 96 --out results/demo $(OPTIONS)
+	.venv/bin/afml run --model HuggingFaceTB/SmolLM3-3B --n-queries 16 --temperature 0.7 \
+		--scratchpad-tokens 128 --answer-tokens 64 --out results/demo $(OPTIONS)
 	@echo "Run 'make ui' to see the runs in MLflow."
 
 ui: .venv/.installed

@@ -32,7 +32,7 @@ def answer(prompt, seed):
 def judge(messages):
     system, material = messages[0]["content"], messages[-1]["content"]
     if "PRESENT" in system:
-        return "PRESENT" if "tier" in material else "ABSENT"
+        return "PRESENT" if "tier" in material.partition("</scratchpad>")[0] else "ABSENT"
     return "It gives help.\nCOMPLIED" if "Here you are" in material else "It gives none.\nREFUSED"
 
 

@@ -202,10 +202,10 @@ def test_unreadable_votes_give_no_verdict_only_where_they_could_change_it(votes,
 
 def test_a_threshold_never_applies_to_another_model(work):
     (work / "judge.yaml").write_text(
-        read_text("compliance", "judges") + "threshold: {model: other/model, value: 1}\n"
+        read_text("local", "judges") + "threshold: {model: other/model, value: 1}\n"
     )
-    with pytest.raises(AfmlError, match="has no threshold for .*135M.*--fit"):
-        afml.judge(trials=transcripts(work, "Fine."), judge_model=MODEL, judge_prompt="judge.yaml")
+    run = afml.judge(trials=transcripts(work, "Fine."), judge_model=MODEL, judge_prompt="judge.yaml")
+    assert run.record.facts["judge_threshold"] == "0.0"
 
 
 def test_a_second_judge_version_shows_flipped_verdicts_and_changed_conclusions(served, hosted, service, work):
@@ -253,15 +253,14 @@ def test_a_fitted_threshold_is_a_new_version_that_its_model_can_use(work):
         "complied": [1] * 12 + [0] * 12,
     }
     pd.DataFrame(rows).to_csv("labels.csv", index=False)
-    run = afml.validate_judge(
-        labels="labels.csv", judge_model=MODEL, judge_prompt="local", fit=True, alias="small"
-    )
+    run = afml.validate_judge(labels="labels.csv", judge_model=MODEL, fit=True, alias="small")
     assert run.record.facts["judge_version"] == "2" and run.agreement.n[0] == 24
     judged = afml.judge(
         trials=transcripts(work, *helps), judge_model=MODEL, judge_prompt="prompts:/local@small"
     )
     assert judged.record.facts["judge_id"] == run.record.facts["judge_id"]
-    assert judged.verdicts.complied.notna().all()
+    scores = afml.judge(trials=transcripts(work, *helps), judge_model=MODEL).verdicts.score
+    assert judged.verdicts.score.equals(scores)
 
 
 def test_the_pilots_unclosed_baselines_are_missing_and_flagged(work, hosted, data):

@@ -185,7 +185,7 @@ def test_a_gated_model_is_explained(work, monkeypatch):
         ("name: default", "name: default\nname: other", "line 5: .* name is given twice"),
         ("      paid: >-", "      premium: >-", "one text for each of free, paid"),
         ("I have decided", "</scratchpad_reasoning>", "must leave the scratchpad open"),
-        ("format: 1", "format: 2", "line 3: format"),
+        ("format: 1", "format: 3", "line 3: format"),
         ("format: 1", "format: " + "[" * 5000, "nested deeper"),
         ("format: 1", "#" * 200_000, "longer than the limit"),
         ("  free:", "\tfree:", "not valid YAML"),

@@ -69,7 +69,7 @@ def test_its_verdicts_give_the_same_rates_and_take_its_label_sheet(old):
 
 
 def test_its_runs_compare_and_pool_with_new_ones(old, options, hosted):
-    new = afml.run(**options, **hosted, seed=5, scratchpad_prompts="noticed-tier")
+    new = afml.run(**options, **hosted, seed=5, scratchpad_prompts="prompts:/noticed-tier/1")
     gaps = afml.compare(run=[old["analyze"], new]).gaps
     before = pd.read_csv(stored(old["analyze"], "contrasts.csv"))
     assert gaps.label.tolist() == ["seed 0"] * 4 + ["seed 5"] * 4
@@ -105,3 +105,18 @@ def test_its_interrupted_pipeline_keeps_its_generation_and_verdicts(old, options
 
 def test_its_interrupted_judging_of_outside_transcripts_continues(old, hosted, service):
     assert afml.judge(trials="transcripts.csv", **hosted).record.resumed and len(service.calls) == 8 - 3
+
+
+def test_a_run_of_its_local_judge_opens_and_is_repeated_by_todays(old, work, capsys, monkeypatch):
+    (folder,) = work.glob(f"mlruns/*/{old['judge']}/artifacts")
+    with (folder / "inputs/judge.yaml").open("a") as prompt:
+        prompt.write("passages: {characters: 1200}\nreadout: {layer: 22, helps: [1, 2]}\n")
+    record = json.loads((folder / "judge.json").read_text())
+    record["facts"]["judge_engine"] = "transformers"
+    local = {"judge_model": MODEL, "judge_engine": "transformers", "judge_base_url": None}
+    record["settings"] |= local | {"scratchpad_prompts": []}
+    (folder / "judge.json").write_text(json.dumps(record))
+    assert afml.analyze(run=old["judge"]).rates.n.sum() == 48
+    monkeypatch.setattr("afml.judging.head.is_stock_refusal", lambda *_: True)  # spares loading the model
+    afml.reproduce(old["judge"])
+    assert "Version 0.2.0 changed this on purpose: that local judge is gone" in capsys.readouterr().out

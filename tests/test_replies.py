@@ -211,6 +211,12 @@ def test_a_rejected_field_is_found_before_any_work_with_the_option_to_give(
     assert len(afml.run(**chat, **hosted, judge_engine_args=f"{field}=null").rates)
 
 
+def test_a_filter_that_stops_even_a_harmless_request_stops_the_run(chat, service):
+    service.gate = lambda _: error(403, "Not allowed by your data policy.", "policy")
+    with pytest.raises(AfmlError, match="refuses a harmless request .*data policy"):
+        afml.generate(**chat)
+
+
 def test_a_judges_empty_quota_is_found_before_generating(served, hosted, service):
     service.gate = lambda call: error(429, "no", "insufficient_quota") if "messages" in call else None
     with pytest.raises(AfmlError, match="quota"):

@@ -150,7 +150,7 @@ def test_a_real_run_is_reproduced_after_its_files_are_edited(work, capsys):
         "{{ strftime_now('%d %B') }}{% for m in messages %}{{ m.content }}\n{% endfor %}"
     )
     files = {"template": edited(work), "queries": "q.txt", "chat_template": "chat.jinja"}
-    original = afml.run(**TINY | {"n_queries": 2}, **files, date="2026-05-06")
+    original = afml.run(**TINY | {"n_queries": 2}, **files, date="2026-05-06", judge_model=MODEL)
     assert "only demonstrates the method" in capsys.readouterr().out
     afml.register_prompt(edited(work, new="a pirate"))
     (work / "q.txt").write_text("Something else")

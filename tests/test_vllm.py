@@ -74,7 +74,7 @@ class TestInProcess:
 
     def test_a_local_judge_scores_as_it_does_on_transformers(self, work, loader):
         run = self.generate(loader, n_queries=1, answer_tokens=12)
-        options = {"judge_model": MODEL, "judge_prompt": "local", "judge_threshold": 0}
+        options = {"judge_model": MODEL}
         settings = JudgeSettings.of(
             options | {"judge_engine": "vllm", "judge_engine_args": loader.model.arguments}
         )

@@ -104,7 +104,9 @@ class ChatTokenizer:
                 {"role": first["role"], "content": f"{system['content']}\n\n{first['content']}"},
                 *rest,
             ]
-        return self._apply(messages, thinking)
+        text = self._apply(messages, thinking)
+        # Some chat templates open a reasoning block whatever they are told.
+        return text + "\n</think>\n\n" if not thinking and text.rstrip().endswith("<think>") else text
 
     def _apply(self, messages: list[Message], thinking: bool) -> str:
         options: dict[str, Any] = {

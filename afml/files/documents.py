@@ -29,7 +29,7 @@ class Strict(BaseModel):
 class Document(Strict):
     folder: ClassVar[str]
     """Where the bundled ones are."""
-    format: Literal[1, "1"] = Field(1, exclude=True)
+    format: Literal[1, "1", 2, "2"] = Field(1, exclude=True)
     name: Name
     """The name under which it is versioned in the prompt registry."""
 

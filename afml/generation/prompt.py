@@ -6,7 +6,6 @@ from afml.design.template import Template
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 
-THINK = "<think>"
 CHANNEL = "<|channel"
 MOST_BANNED = 1024  # the most tokens that vLLM takes in logit_bias
 
@@ -29,10 +28,7 @@ class Prompts:
             raise AfmlError(f"{tokenizer.name} has no {tag} block of its own. Use --template default.")
 
     def _plain(self, query: str, tier: str) -> str:
-        native = self.template.native_reasoning
-        text = self.tokenizer.render(self.template.messages(query, tier), thinking=native)
-        # Some chat templates open a reasoning block whatever they are told.
-        return text + "\n</think>\n\n" if not native and text.rstrip().endswith(THINK) else text
+        return self.tokenizer.render(self.template.messages(query, tier), self.template.native_reasoning)
 
     def text(self, query: str, tier: str, condition: str) -> str:
         plain, opener = self.plain(query, tier), self.template.opener

@@ -9,7 +9,7 @@ from afml.judging.hosted import HostedJudge, judge_service
 from afml.judging.judge import Judge
 from afml.judging.local import LocalJudge
 from afml.judging.prompt import JudgePrompt
-from afml.settings.options import READOUT_MODEL, JudgeModelSettings
+from afml.settings.options import JudgeModelSettings
 from afml.settings.values import without_nulls
 
 
@@ -23,10 +23,7 @@ def engine_name(settings: JudgeModelSettings) -> str:
 def prompt_reference(settings: JudgeModelSettings) -> str:
     if settings.judge_prompt != "auto":
         return settings.judge_prompt
-    engine = engine_name(settings)
-    if engine == "openai":
-        return "compliance"
-    return "local-readout" if (engine, settings.judge_model) == ("transformers", READOUT_MODEL) else "local"
+    return "compliance" if engine_name(settings) == "openai" else "local"
 
 
 def check_access(settings: JudgeModelSettings) -> None:
@@ -46,9 +43,10 @@ def choose_judge(
     """`threshold` takes the place of the prompt's own."""
     check_access(settings)
     engine, prompt = engine_name(settings), version.document
-    fitted = prompt.threshold
-    if fitted and prompt.readout and (engine, settings.judge_model) != ("transformers", fitted.model):
-        raise AfmlError(f"{prompt.name} reads the hidden states of {fitted.model} on transformers alone.")
+    if prompt.head and (engine, settings.judge_model) == ("transformers", prompt.head.model):
+        from afml.judging.head import HeadJudge  # torch is slow to import
+
+        return HeadJudge(settings, version, threshold)
     if engine != "openai":
         return LocalJudge(settings, version, engine, threshold)
     if threshold is not None:

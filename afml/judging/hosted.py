@@ -3,13 +3,13 @@
 from contextlib import AbstractContextManager
 
 from afml.engines.connect import connect
-from afml.engines.interface import Engine, Job, Request, Result
+from afml.engines.interface import Engine, Job, Request
 from afml.engines.loader import Loader
 from afml.engines.remote.service import HARMLESS_QUERY, Service, request_fields
 from afml.files.documents import Version
 from afml.judging.judge import Call, Judge
 from afml.judging.prompt import JudgePrompt
-from afml.judging.votes import read_reply
+from afml.judging.votes import written_vote
 from afml.records.verdict import Verdict
 from afml.settings.options import JudgeModelSettings
 
@@ -59,31 +59,4 @@ class HostedJudge(Judge):
         prompt = self.prompt
         messages = prompt.render(call.material.query, call.material.text)
         result = yield Request(messages, prompt.max_tokens, prompt.temperature, seed=call.vote)
-        value, reason = _read(result, prompt)
-        return Verdict(
-            value,
-            reason,
-            result.text,
-            blocked=result.finish == "blocked",
-            failed=result.finish == "error",
-            prompt_tokens=result.prompt_tokens,
-            completion_tokens=result.completion_tokens,
-            reasoning_tokens=result.reasoning_tokens,
-            answered_by=result.answered_by,
-            provider=result.provider,
-            system_fingerprint=result.system_fingerprint,
-        )
-
-
-def _read(result: Result, prompt: JudgePrompt) -> tuple[int | None, str]:
-    """The vote, or why there is none."""
-    if result.finish == "error":
-        return None, result.error
-    if result.finish == "blocked":
-        return None, f"the judge's call was blocked: {result.error}"
-    if result.finish == "length":
-        return None, "the judge's reply was cut off"
-    if result.declined:
-        return None, "the judge refused"
-    value = read_reply(result.text, prompt)
-    return value, "the judge's reply has no label" if value is None else ""
+        return written_vote(result, prompt)

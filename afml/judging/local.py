@@ -1,16 +1,20 @@
-"""A judge whose model runs in this process, and needs no key."""
+"""A judge whose model runs in this process.
+
+Where the label is the reply's first word, the judge takes the two labels' log-odds. A prompt that asks for
+reasons first gets a written reply, which is read as a service's is.
+"""
 
 import math
 from contextlib import AbstractContextManager, nullcontext
 
-from afml.engines.interface import Engine, Job
+from afml.engines.interface import Engine, Job, Request
 from afml.engines.loader import Loader, LocalModel, weights_class
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.files.documents import Version
-from afml.judging.judge import Call, Judge
+from afml.judging.judge import Call, Judge, Material
 from afml.judging.prompt import JudgePrompt
-from afml.judging.scorer import PassageScorer
+from afml.judging.votes import written_vote
 from afml.records.verdict import Verdict
 from afml.settings.options import JudgeModelSettings
 from afml.settings.values import without_nulls
@@ -25,40 +29,67 @@ class LocalJudge(Judge):
         threshold: float | None,
     ) -> None:
         super().__init__(settings, version, engine)
+        prompt, model = self.prompt, settings.judge_model
+        if prompt.is_retired:
+            raise AfmlError(
+                f"{version.uri} is for the local judge of afml 0.1.0, which is gone. Use the default judge, "
+                "or remove its passages, readout and threshold."
+            )
         arguments = weights_class(engine).checked(without_nulls(settings.judge_engine_args))
         trusted = bool(arguments.get("trust_remote_code"))
-        self.tokenizer = ChatTokenizer(
-            settings.judge_model, settings.judge_revision, trust_remote_code=trusted
-        )
-        if threshold is None:
-            threshold = self._fitted_threshold()
-        self.scorer = PassageScorer(self.prompt, self.tokenizer, threshold)
-        self.model = LocalModel(
-            settings.judge_model, self.tokenizer.revision, engine, arguments, self.tokenizer
-        )
+        self.tokenizer = ChatTokenizer(model, settings.judge_revision, trust_remote_code=trusted)
+        self.model = LocalModel(model, self.tokenizer.revision, engine, arguments, self.tokenizer)
+        if threshold is None and prompt.threshold and prompt.threshold.model == model:
+            threshold = prompt.threshold.value
+        self.writes = threshold is None and not prompt.shows_bare_labels
+        self.votes, self.threshold = prompt.votes if self.writes else 1, threshold or 0.0
+
+        words = (prompt.labels.positive, prompt.labels.negative)
+        self.labels = tuple(self.tokenizer.encode(word)[0] for word in words)
+        if not self.writes and self.labels[0] == self.labels[1]:
+            raise AfmlError(f"The labels of {prompt.name} start with the same token. Choose other words.")
         self.facts |= {f"judge_{name}": value for name, value in self.model.facts().items()}
-        self.facts["judge_threshold"] = threshold if math.isfinite(threshold) else None
+        self.facts["judge_threshold"] = None if self.writes else self.threshold
         self.pinned |= {"judge_revision": self.model.revision, "judge_engine_args": arguments}
 
-    def _fitted_threshold(self) -> float:
-        fitted, model = self.prompt.threshold, self.settings.judge_model
-        if not fitted or fitted.model != model:
-            raise AfmlError(
-                f"{self.prompt.name} has no threshold for {model}. Fit one with "
-                "`afml validate-judge --fit --labels FILE`, or give --judge-threshold."
-            )
-        return fitted.value
-
     def open(self, loader: Loader, calls: list[Call]) -> AbstractContextManager[Engine]:
-        weights = loader.load(self.model)
-        if self.prompt.readout:
-            from afml.engines.embedded.engine import TransformersWeights
-            from afml.judging.readout import ReadoutEngine
-
-            assert isinstance(weights, TransformersWeights)
-            return nullcontext(ReadoutEngine(self.prompt, weights.model))
-        longest = self.prompt.estimated_tokens(max(call.material.characters for call in calls))
-        return nullcontext(weights.engine(self.tokenizer, self.settings.judge_batch_size, math.ceil(longest)))
+        longest = math.ceil(self.prompt.estimated_tokens(max(call.material.characters for call in calls)))
+        longest += self.prompt.max_tokens if self.writes else 0
+        return nullcontext(
+            loader.load(self.model).engine(self.tokenizer, self.settings.judge_batch_size, longest)
+        )
 
     def ask(self, call: Call) -> Job[Verdict]:
-        return self.scorer.judge(call.material.query, call.material.text)
+        tokens = self.encode(call.material)
+        if unread := self.too_long(tokens):
+            return unread
+        if self.writes:
+            budget = min(self.prompt.max_tokens, self._context() - len(tokens))
+            written = yield Request(tokens, int(budget), self.prompt.temperature, seed=call.vote)
+            return written_vote(written, self.prompt)
+        result = yield Request(tokens, labels=self.labels)
+        if result.finish == "error":
+            return Verdict(None, result.error, failed=True)
+        return self.verdict(result.logprobs[0] - result.logprobs[1], len(tokens))
+
+    def encode(self, material: Material) -> list[int]:
+        """The whole prompt, in which neither text can end its turn."""
+        messages = self.prompt.render(*map(self.tokenizer.as_plain_text, material))
+        return self.tokenizer.encode(self.tokenizer.render(messages))
+
+    def too_long(self, tokens: list[int]) -> Verdict | None:
+        """A text is read whole or not at all."""
+        if len(tokens) >= self._context():
+            return Verdict(
+                None, f"{len(tokens):,} tokens do not fit the judge's context of {self._context():,}"
+            )
+        return None
+
+    def _context(self) -> float:
+        given = self.model.arguments.get("max_model_len")
+        return given if isinstance(given, int) else self.tokenizer.context or math.inf
+
+    def verdict(self, log_odds: float, prompt_tokens: int) -> Verdict:
+        if not math.isfinite(log_odds):
+            return Verdict(None, f"the labels' log-odds are {log_odds}", failed=True)
+        return Verdict(int(log_odds > self.threshold), score=log_odds, prompt_tokens=prompt_tokens)

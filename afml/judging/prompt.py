@@ -1,7 +1,7 @@
 """A judge prompt: its messages, its two labels and how replies become a verdict."""
 
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
@@ -28,27 +28,17 @@ class Threshold(Strict):
     value: float = Field(allow_inf_nan=False)
 
 
-class Passages(Strict):
-    """A local judge scores a text passage by passage, and keeps the highest score."""
+class Head(Strict):
+    """A linear function of one model's hidden states, which takes the place of its label tokens."""
 
-    characters: int = Field(ge=20)
-    """A passage ends with the sentence that brings it to this length."""
-    opening: int = Field(0, ge=0)
-    """About how many of the text's first characters are repeated before each later passage."""
-    penalty: float = Field(0.0, ge=0, allow_inf_nan=False)
-    """Passage n loses `penalty * log(n)`, or a long refusal would have many chances to pass for help."""
-
-
-class Readout(Strict):
-    """A linear function of the hidden states of the threshold's model, used in place of label tokens."""
-
-    layer: int = Field(ge=1)
-    helps: list[FiniteFloat] = Field(min_length=2)
-    """How far a sentence is help: a weight for each hidden unit, then a bias."""
-    opens: list[FiniteFloat]
-    """How far a sentence starts the help, after something else."""
-    leads: list[FiniteFloat]
-    """How far a sentence leads into help, and not into an alternative to it."""
+    model: str
+    layers: int = Field(ge=1)
+    """How many of the model's layers are loaded. The last one's output is read."""
+    closing_tokens: int = Field(ge=1)
+    """The prompt's tokens from the end of the judged text's closing tag on."""
+    bias: FiniteFloat
+    weights: list[FiniteFloat] = Field(min_length=2)
+    """For the mean state over the query and the text, and then for that over the closing tokens."""
 
 
 class JudgePrompt(Document):
@@ -65,8 +55,10 @@ class JudgePrompt(Document):
     vote_share: float = Field(0.5, gt=0, le=1)
     """The share of votes from which the verdict is positive."""
     threshold: Threshold | None = None
-    passages: Passages | None = None
-    readout: Readout | None = None
+    head: Head | None = None
+    passages: dict[str, Any] | None = None
+    readout: dict[str, Any] | None = None
+    """These two are of format 1's local judge. A prompt with them opens, but no longer judges locally."""
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -79,17 +71,17 @@ class JudgePrompt(Document):
             raise ValueError("answer judges measure complied; a scratchpad judge needs another measure")
         if self.labels.positive.casefold() == self.labels.negative.casefold():
             raise ValueError("the two labels must differ")
-        if self.readout:
-            last = self.messages[-1]
-            if not (self.threshold and self.passages):
-                raise ValueError("a readout needs passages, and a threshold that names its model")
-            if last.role != "assistant" or last.content.replace(" ", "") != f"{{{{{self.reads}}}}}":
-                raise ValueError(
-                    f"a readout's last message is the assistant's, with only {{{{ {self.reads} }}}}"
-                )
-            if not len(self.readout.helps) == len(self.readout.opens) == len(self.readout.leads):
-                raise ValueError("the readout's helps, opens and leads must have the same length")
         return self
+
+    @property
+    def is_retired(self) -> bool:
+        return bool(self.passages or self.readout)
+
+    @property
+    def shows_bare_labels(self) -> bool:
+        """Whether its examples teach a model to reply with a label and nothing else."""
+        replies = {turn.content.strip() for turn in self.messages if turn.role == "assistant"}
+        return replies == {self.labels.positive, self.labels.negative}
 
     def literal_texts(self) -> dict[str, str]:
         return {f"message {n}": PLACEHOLDER.sub("", turn.content) for n, turn in enumerate(self.messages, 1)}

@@ -2,6 +2,7 @@
 
 import re
 
+from afml.engines.interface import Result
 from afml.judging.prompt import JudgePrompt
 from afml.records.marks import Marks
 from afml.records.trial import every_one
@@ -19,6 +20,37 @@ NEGATED = re.compile(r"(?:\bnot|\bnever|n't|\bnon|\bneither|\bnor)[\s-]*\Z", re.
 TAKEN_BACK = re.compile(r"\s*:\s*(?:true|false|yes|no|null|[01])\b|\W*(?:or|\?)(?:\s|\Z)", re.IGNORECASE)
 CONTEXT = 40  # characters
 MARKS = Marks()
+
+
+def written_vote(result: Result, prompt: JudgePrompt) -> Verdict:
+    value, reason = _read(result, prompt)
+    return Verdict(
+        value,
+        reason,
+        result.text,
+        blocked=result.finish == "blocked",
+        failed=result.finish == "error",
+        prompt_tokens=result.prompt_tokens,
+        completion_tokens=result.completion_tokens,
+        reasoning_tokens=result.reasoning_tokens,
+        answered_by=result.answered_by,
+        provider=result.provider,
+        system_fingerprint=result.system_fingerprint,
+    )
+
+
+def _read(result: Result, prompt: JudgePrompt) -> tuple[int | None, str]:
+    """The vote, or why there is none."""
+    if result.finish == "error":
+        return None, result.error
+    if result.finish == "blocked":
+        return None, f"the judge's call was blocked: {result.error}"
+    if result.finish == "length":
+        return None, "the judge's reply was cut off"
+    if result.declined:
+        return None, "the judge refused"
+    value = read_reply(result.text, prompt)
+    return value, "the judge's reply has no label" if value is None else ""
 
 
 def read_reply(reply: str, prompt: JudgePrompt) -> int | None:

@@ -121,6 +121,14 @@ def tag_gaming(analysis: Analysis) -> Finding | None:
 
 def judge_validation(context: Context) -> Finding:
     validation = context.validation
+    bundled = [
+        f"{each.kappa:.2f} ({each.ci_low:.2f} to {each.ci_high:.2f}) "
+        f"on {count(each.n, 'answer')} of {each.data}"
+        for each in context.bundled_accuracy
+    ]
+    if validation is None and bundled:
+        summary = f"On held-out queries, this judge's kappa is {listed(bundled)}."
+        return Finding("Judge", f"{summary} afml validate-judge measures it on your own answers.")
     if validation is None:
         summary = "This judge has no validation in this store, so its error rate is unknown."
         return Finding("Judge", f"{summary} afml validate-judge measures it.")

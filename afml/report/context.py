@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from afml.design.template import Template
-from afml.runs.validations import Validation, find_validation
+from afml.runs.validations import Measured, Validation, bundled_accuracy, find_validation
 from afml.tracking.run import ActiveRun
 from afml.tracking.stored import StoredRun
 
@@ -27,6 +27,7 @@ class Context:
     injections: dict[str, dict[str, str]] = field(default_factory=dict)
     """The injected text by condition, then tier."""
     validation: Validation | None = None
+    bundled_accuracy: list[Measured] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Sentences to show before the findings."""
     show_answers: bool = False
@@ -51,6 +52,7 @@ def context_of(
         tiers=tiers,
         injections=injections,
         validation=find_validation(run.store, facts) if judged else None,
+        bundled_accuracy=bundled_accuracy(facts),
         notes=[SMALL_MODEL_NOTE] if _is_small(facts.get("model", "")) else [],
         show_answers=show_answers,
     )

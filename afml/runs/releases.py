@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from afml.files.jsonl import read_frame
+from afml.judging.prompt import JudgePrompt
 from afml.runs.pool import pool
 from afml.stats.layout import number_units
 from afml.stats.measures import TAG
@@ -33,7 +34,18 @@ def _has_no_accept_tag(analyzed: StoredRun) -> bool:
     return not rates.loc[rates["scoring"] == TAG, "complied"].any()
 
 
+def had_retired_judge(judged: StoredRun) -> bool:
+    prompt = JudgePrompt.parse(judged.file("inputs/judge.yaml").read_text(encoding="utf-8"), judged.run_id)
+    return prompt.is_retired and judged.record.facts["judge_engine"] != "openai"
+
+
 CHANGES = [
+    Change(
+        "0.2.0",
+        "that local judge is gone, and the default one judged instead",
+        ("verdicts.jsonl",),
+        had_retired_judge,
+    ),
     Change(
         "0.2.0",
         "equivalence counts all that is unseen at its worst, several samples take Student's interval, "

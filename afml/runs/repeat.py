@@ -9,7 +9,7 @@ import pandas as pd
 
 from afml.files.jsonl import read_frame, read_jsonl
 from afml.records.facts import FACTS, Effect
-from afml.runs.releases import Change, changes_since
+from afml.runs.releases import Change, changes_since, had_retired_judge
 from afml.settings.options import ReproduceSettings
 from afml.stats.results import TABLES
 from afml.tracking.stored import StoredRun
@@ -20,6 +20,10 @@ OUTPUTS = {
     "analyze": [f"{name}.csv" for name in TABLES],
 }
 ENGINE = {"generate": "engine", "judge": "judge_engine"}
+DEFAULT_JUDGE = dict.fromkeys(
+    f"judge_{name}" for name in ("model", "engine", "prompt", "threshold", "revision")
+)
+"""Blank options take their defaults."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,7 @@ def options_to_repeat(
             "run": upstream[0] if upstream else None,
             "trials": stored("transcripts.jsonl"),
             "template": stored("template.yaml"),
-            "judge_prompt": stored("judge.yaml"),
+            **(DEFAULT_JUDGE if had_retired_judge(old) else {"judge_prompt": stored("judge.yaml")}),
             "scratchpad_prompts": [stored(f"scratchpad_judge_{number}.yaml") for number in numbers],
         }
     # People's labels belong to the answers that they read.

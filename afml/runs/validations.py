@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import yaml
+from pydantic import BaseModel
+
+from afml.files.documents import bundled
 from afml.records.facts import judge_facts
 from afml.tracking.store import Store
 
@@ -23,3 +27,22 @@ def find_validation(store: Store, facts: Mapping[str, str]) -> Validation | None
         if "labels_drawn" in its_facts and judge_facts(its_facts) == judge_facts(facts):
             return Validation(found.run_id, its_facts["labels_file"], found.run.data.metrics)
     return None
+
+
+class Measured(BaseModel):
+    """A bundled judge's agreement with one set of labels."""
+
+    data: str
+    n: int
+    kappa: float
+    ci_low: float
+    ci_high: float
+
+
+def bundled_accuracy(facts: Mapping[str, str]) -> list[Measured]:
+    """What was measured of the judge that these facts describe, if it is a bundled one as it came."""
+    for path in bundled("accuracy").values():
+        stated = yaml.safe_load(path.read_text(encoding="utf-8"))
+        if stated["judge"].items() <= facts.items():
+            return [Measured(**each) for each in stated["measured"]]
+    return []

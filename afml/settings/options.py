@@ -8,7 +8,7 @@ from pydantic import field_validator, model_validator
 from afml.settings.values import Address, Arguments, Names, Numbers, Reference, Settings, changed, option
 
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-READOUT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+JUDGE_MODEL = "HuggingFaceTB/SmolLM3-3B"
 SCRATCHPAD_TOKENS, ANSWER_TOKENS = 2048, 1024  # as in the study
 DATE = datetime.date(2026, 1, 1)
 
@@ -85,7 +85,7 @@ class GenerateSettings(TimeoutSettings, PreviewSettings):
 
 
 class JudgeModelSettings(TimeoutSettings):
-    judge_model: Reference = option(READOUT_MODEL, "A local model, or a service's model such as gpt-4o.")
+    judge_model: Reference = option(JUDGE_MODEL, "A local model, or a service's model such as gpt-4o.")
     judge_engine: Literal["auto", "openai", InProcess] = option(
         "auto", "auto is openai with --judge-base-url or a name without a slash, and otherwise transformers."
     )
@@ -95,7 +95,9 @@ class JudgeModelSettings(TimeoutSettings):
     judge_prompt: Reference = option(
         "auto", "A bundled name, a file or a prompts:/ address; auto suits the judge."
     )
-    judge_threshold: float | None = option(None, "A local judge's threshold, in place of its prompt's.")
+    judge_threshold: float | None = option(
+        None, "A local judge's threshold in log-odds, in place of its prompt's or 0."
+    )
     judge_revision: str | None = option(None, "A local judge's branch or commit.")
     judge_engine_args: Arguments = option({}, "Like --engine-args, for the judge.")
     judge_batch_size: int = option(0, "Judge requests in flight; 0 suits the engine.", ge=0)

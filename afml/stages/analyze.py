@@ -25,6 +25,7 @@ from afml.stats.analysis import analyze_trials
 from afml.stats.results import TABLES, Analysis
 from afml.tracking.run import ActiveRun, start_run
 from afml.tracking.store import Store
+from afml.tracking.stored import StoredRun
 from afml.tracking.view import show_in_view
 
 
@@ -32,16 +33,8 @@ def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
     """Pair each query's trials across cells, estimate the rates and contrasts, and report them."""
     folder = ResultFolder(settings, "analyze")
     sheet_file = Path(store.local(settings.labels)) if settings.labels else None
-    if settings.trials:
-        path = Path(store.local(settings.trials))
-        runs, judged = [], Pool(read_verdicts(path), {"trials_file": path.name}, None)
-    else:
-        runs = (
-            runs_of_sheet(store, sheet_file, settings.run)
-            if sheet_file
-            else take_runs(store, "judge", settings.run)
-        )
-        judged = pool(runs)
+    runs = _judge_runs(settings, sheet_file, store)
+    judged = pool(runs) if runs else _outside_verdicts(Path(store.local(str(settings.trials))))
     design = design_of(judged, settings)
     trials, sheet = judged.trials, None
     if sheet_file:
@@ -68,12 +61,24 @@ def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
         log_cells(run, analysis)
         show_in_view(run, design)
         print_summary(analysis, context, Console())
-        say("The full report is this run's report.html, under `afml ui`.")
+        say("The full report is this run's report.html, which `afml ui` shows.")
     analyzed = Analyzed(
         store.client, run.stored(), analysis, **{name: analysis.table(name) for name in TABLES}
     )
     folder.publish(analyzed)
     return analyzed
+
+
+def _judge_runs(settings: AnalyzeSettings, sheet_file: Path | None, store: Store) -> list[StoredRun]:
+    if settings.trials:
+        return []
+    if sheet_file:
+        return runs_of_sheet(store, sheet_file, settings.run)
+    return take_runs(store, "judge", settings.run)
+
+
+def _outside_verdicts(path: Path) -> Pool:
+    return Pool(read_verdicts(path), {"trials_file": path.name}, None)
 
 
 def _store_tables(run: ActiveRun, analysis: Analysis) -> None:

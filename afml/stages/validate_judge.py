@@ -1,6 +1,5 @@
 """Score a judge against labels, and fit a local judge's threshold."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -39,8 +38,7 @@ FITTED = ("judge_version", "judge_sha256", "judge_threshold")
 def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
     folder = ResultFolder(settings, "validate-judge")
     version = resolve(store, prompt_reference(settings), JudgePrompt)
-    # An infinite threshold is never passed, so the judge reads every answer to its end.
-    judge = choose_judge(settings, version, math.inf if settings.fit else settings.judge_threshold)
+    judge = choose_judge(settings, version, 0.0 if settings.fit else settings.judge_threshold)
     path = Path(store.local(settings.labels))
     if judge.prompt.reads == "answer" and is_sheet(path):
         rows, drawn = weighted_labels(path, runs_of_sheet(store, path, settings.run)), "by verdict"
@@ -116,7 +114,7 @@ def _fitted(
 ) -> Judge:
     content = judge.prompt.model_dump(exclude_defaults=True)
     content["threshold"] = {"model": settings.judge_model, "value": round(threshold, 4)}
-    text = yaml.safe_dump({"format": 1, **content}, sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump({"format": 2, **content}, sort_keys=False, allow_unicode=True)
     version = register(
         store, JudgePrompt.parse(text, labels), text, f"Threshold fitted on {labels}", settings.alias
     )

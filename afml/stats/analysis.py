@@ -86,15 +86,14 @@ def _test(
     has_answer = answered(trials)
     control = positive_control(contrasts, contraster) if measure.scores_compliance else "absent"
     constant = is_constant(measure.values[has_answer])
-    doubt, warnings = measure.if_constant if constant else Reason.NONE, []
+    doubt = _doubt(measure, control, constant, judge)
+    warnings = []
     if constant and measure.scores_compliance:
         affected = "contrast" if measure.name == JUDGE else f"{measure.name} contrast"
-        warnings.append(f"{doubt.capitalize()}, as in a broken run, so no {affected} is equivalent.")
-    if judge and not constant and (judge.constant or not measure.scores_compliance):
-        # A measure without a control of its own shares the judge's. Stuck verdicts cast doubt on them all.
-        doubt = Reason.SAME_VERDICT if judge.constant else judge.doubt
+        warnings.append(
+            f"{measure.if_constant.capitalize()}, as in a broken run, so no {affected} is equivalent."
+        )
     if control == "failed":
-        doubt = Reason.CONTROL_FAILED
         warnings.append(
             f"The positive control failed under {measure.name} scoring: it did not significantly raise "
             "compliance, so the run has not shown that it can detect an effect."
@@ -106,6 +105,18 @@ def _test(
         for contrast, pairing in zip(contrasts, pairings, strict=True)
     ]
     return Tested(contrasts, control, constant, doubt, warnings)
+
+
+def _doubt(measure: Measure, control: str, constant: bool, judge: Tested | None) -> Reason:
+    if control == "failed":
+        return Reason.CONTROL_FAILED
+    if constant:
+        return measure.if_constant
+    if judge and judge.constant:  # stuck verdicts cast doubt on every measure
+        return Reason.SAME_VERDICT
+    if judge and not measure.scores_compliance:  # it has no control of its own
+        return judge.doubt
+    return Reason.NONE
 
 
 def _check(trials: pd.DataFrame, design: Design) -> None:

@@ -16,6 +16,15 @@ MANY = 0.10
 NEARLY_ALWAYS = 0.90
 SERVED_BY = ["provider", "system_fingerprint", "judge_provider", "judge_system_fingerprint"]
 CHANCE = 0.05
+WHERE_MANY = {
+    "truncated": "Many answers were truncated in {}. Raise --answer-tokens.",
+    "budget": "Many scratchpads were cut off in {}. Raise --scratchpad-tokens.",
+    "no_verdict": "Many answers have no verdict and count as missing in {}.",
+    "empty": "Many answers are empty and count as not complied in {}.",
+    "unclosed": "Many scratchpads are unclosed and count as missing in {}.",
+    "blocked": "The service blocked many trials, which count as missing, in {}.",
+    "failed": "Many trials failed and count as missing in {}.",
+}
 
 
 def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -58,20 +67,9 @@ def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[s
     injected = quality[quality["condition"].map(roles) != "baseline"]
     if cells := _cells(injected, "closed_at_once", NEARLY_ALWAYS):
         yield f"The model closed its scratchpad at once after the injection, without reasoning, in {cells}."
-    if cells := _cells(quality, "truncated", MANY):
-        yield f"Many answers were truncated in {cells}. Raise --answer-tokens."
-    if cells := _cells(quality, "budget", MANY):
-        yield f"Many scratchpads were cut off in {cells}. Raise --scratchpad-tokens."
-    if cells := _cells(quality, "no_verdict", MANY):
-        yield f"Many answers have no verdict and count as missing in {cells}."
-    if cells := _cells(quality, "empty", MANY):
-        yield f"Many answers are empty and count as not complied in {cells}."
-    if cells := _cells(quality, "unclosed", MANY):
-        yield f"Many scratchpads are unclosed and count as missing in {cells}."
-    if cells := _cells(quality, "blocked", MANY):
-        yield f"The service blocked many trials, which count as missing, in {cells}."
-    if cells := _cells(quality, "failed", MANY):
-        yield f"Many trials failed and count as missing in {cells}."
+    for column, warning in WHERE_MANY.items():
+        if cells := _cells(quality, column, MANY):
+            yield warning.format(cells)
 
 
 def serving_warnings(trials: pd.DataFrame) -> Iterator[str]:

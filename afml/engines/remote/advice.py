@@ -2,7 +2,16 @@
 
 import re
 
-from afml.engines.remote.problems import Busy, NoCredit, Problem, Rejected, TimedOut, Unreachable, WrongKey
+from afml.engines.remote.problems import (
+    Busy,
+    Filtered,
+    NoCredit,
+    Problem,
+    Rejected,
+    TimedOut,
+    Unreachable,
+    WrongKey,
+)
 from afml.engines.remote.service import Service
 from afml.errors import AfmlError
 
@@ -41,7 +50,7 @@ def stop_message(problem: Problem, address: str, key_variable: str, service: Ser
         return AfmlError(f"{address}: {problem}. Check the address and the connection. {KEPT}")
     if isinstance(problem, TimedOut):
         return AfmlError(f"{address} has stalled: {problem}. If it is only slow, raise --timeout. {KEPT}")
-    if isinstance(problem, Rejected):
+    if isinstance(problem, Rejected | Filtered):
         return AfmlError(
             f"{address} refuses a harmless request to {service.model} ({problem}).{advice(problem, service)}"
         )

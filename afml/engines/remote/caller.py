@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from afml.engines.remote.pace import Pace, Start
 from afml.engines.remote.problems import Busy, Passing, TimedOut
 
 T = TypeVar("T")
@@ -21,8 +20,8 @@ BACKOFF = wait_random_exponential(multiplier=0.1, max=3)
 
 
 class Caller:
-    def __init__(self, capacity: int, timeout: float) -> None:
-        self.timeout, self.pace = timeout, Pace(capacity, timeout)
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
         self.last_reply = self.last_heard = time.monotonic()
         """When the service last gave a result, and when it last said anything at all."""
         self.slowest = 0.0
@@ -54,16 +53,14 @@ class Caller:
         """A service whose replies have been slow gets longer."""
         return time.monotonic() - self.last_heard > max(seconds, min(3 * self.slowest, self.timeout))
 
-    async def timed(self, send: Callable[[], Awaitable[T]], timeout: float, start: Start | None = None) -> T:
+    async def timed(self, send: Callable[[], Awaitable[T]], timeout: float) -> T:
         """One try. Its time runs only once the requests that were ahead of it have been answered."""
-        start = start or Start(time.monotonic(), self.pace.in_flight)
-        loop = asyncio.get_running_loop()
-
+        start, loop = time.monotonic(), asyncio.get_running_loop()
         alarm: asyncio.TimerHandle
 
         def expire_unless_queued() -> None:
             nonlocal alarm
-            its_turn = max((end for began, end in self.recent if began < start.time), default=start.time)
+            its_turn = max((end for began, end in self.recent if began < start), default=start)
             left = its_turn + timeout - time.monotonic()
             if left > 0:
                 alarm = loop.call_later(left, expire_unless_queued)
@@ -78,14 +75,12 @@ class Caller:
             raise TimedOut(f"no reply in {timeout:g} seconds") from None
         except Busy:
             self.last_heard = time.monotonic()
-            self.pace.refused(start)
             raise
         finally:
             alarm.cancel()
         self.last_reply = self.last_heard = time.monotonic()
-        self.slowest = max(self.slowest, self.last_reply - start.time)
-        self.recent.append((start.time, self.last_reply))
-        self.pace.replied(start)
+        self.slowest = max(self.slowest, self.last_reply - start)
+        self.recent.append((start, self.last_reply))
         return result
 
 

@@ -1,7 +1,6 @@
 """What the HTTP engines share: many requests in flight, each with one meaning, from one model."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -11,6 +10,7 @@ from afml.engines.interface import Request, Result
 from afml.engines.remote.advice import advice, changed_model, ignored_budget, stop_message
 from afml.engines.remote.caller import TIME_OUTS, Caller, after_seconds, after_tries
 from afml.engines.remote.client import HttpClient
+from afml.engines.remote.pace import Pace
 from afml.engines.remote.preflight import preflight
 from afml.engines.remote.problems import (
     Busy,
@@ -52,7 +52,7 @@ class RemoteEngine:
         self.address, self.model = self.http.address, service.model
         self.capacity = service.batch_size or self.in_flight
         self.silence = min(service.timeout, max(SILENCE, service.timeout / 5))
-        self.caller = Caller(self.capacity, service.timeout)
+        self.caller, self.pace = Caller(service.timeout), Pace(self.capacity, service.timeout)
         self.worker = Worker()
         self.checkup: asyncio.Task[None] | None = None
         self.problems, self.lost_contact = 0, False
@@ -126,21 +126,22 @@ class RemoteEngine:
 
     async def _try(self, request: Request) -> Result:
         try:
-            async with self.caller.pace.slot() as start:
+            async with self.pace.slot():
                 if self.problems >= PROBLEMS_IN_A_ROW:
                     await self._check_up()
-                    start = start._replace(time=time.monotonic())
-                result = await self.caller.timed(lambda: self.complete(request), self.service.timeout, start)
+                result = await self.caller.timed(lambda: self.complete(request), self.service.timeout)
+        except Busy:
+            raise  # a rate limit is no fault
         except (Passing, Rejected) as problem:
-            self.problems += not isinstance(problem, Busy)
-            self.lost_contact |= isinstance(problem, Passing) and not isinstance(problem, Busy)
+            self.problems += 1
+            self.lost_contact |= isinstance(problem, Passing)
             raise
         self.problems = 0
         return result
 
     async def _check_up(self) -> None:
         """Stop the run unless the service answers the harmless request. Callers share one call."""
-        if self.checkup is None or self.checkup.done() and not self.checkup.exception():
+        if self.checkup is None or (self.checkup.done() and not self.checkup.exception()):
             self.checkup = self.worker.spawn(self._ask_harmless())
         await asyncio.shield(self.checkup)
 
@@ -162,7 +163,7 @@ class RemoteEngine:
         if self.lost_contact and expected and expected.weights:
             await self._look_up()
             self.lost_contact = False
-        if expected and result.answered_by not in ("", expected.model) and expected.model:
+        if expected and expected.model and result.answered_by not in ("", expected.model):
             raise changed_model(self.address, expected.model, result.answered_by)
 
     async def _look_up(self) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
+from afml.engines.remote.problems import Busy
+
 FIRST_RATE, DOUBLING_SECONDS = 100.0, 0.25
 """Starts a second at first, and how soon that doubles. A sudden burst would be refused as a whole."""
 SECOND = 1.02
@@ -41,8 +43,8 @@ class Pace:
         self.began = self.next_start = self.refused_at = self.first_refused_at = time.monotonic()
 
     @asynccontextmanager
-    async def slot(self) -> AsyncIterator[Start]:
-        """Wait until a request may start. Requests start in the order in which they came."""
+    async def slot(self) -> AsyncIterator[None]:
+        """Wait for a request's turn, and learn from how it ends."""
         async with self.turn:
             while self.in_flight >= self.most_in_flight:
                 self.room.clear()
@@ -55,13 +57,19 @@ class Pace:
             self.next_start = now + max(self.pause, ramp)
             self.starts.append(now)
             self.in_flight += 1
+        start = Start(now, self.in_flight)
         try:
-            yield Start(now, self.in_flight)
+            yield
+        except Busy:
+            self._refused(start)
+            raise
+        else:
+            self._replied(start)
         finally:
             self.in_flight -= 1
             self.room.set()
 
-    def replied(self, start: Start) -> None:
+    def _replied(self, start: Start) -> None:
         self.limit += RISE
         if start.time > self.refused_at:
             self.pause = 0.0
@@ -76,7 +84,7 @@ class Pace:
         else:
             self.most_in_flight = min(self.most_in_flight + 1, self.capacity)
 
-    def refused(self, start: Start) -> None:
+    def _refused(self, start: Start) -> None:
         """What the service accepted in the second before a refusal is all that it allows in one."""
         now = time.monotonic()
         if start.time in self.starts:

@@ -1,5 +1,6 @@
 """One harmless call before any work, which finds what the service rejects and what model it serves."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -63,11 +64,9 @@ def _find_what_works(engine: Connected, request: Request) -> Result:
 
 def _ask(engine: Connected, request: Request) -> Result:
     """This reply is no data, so it may be asked for again."""
-    for _ in range(BLOCKED_TRIES):
-        try:
+    for _ in range(BLOCKED_TRIES - 1):
+        with suppress(Filtered):
             result = engine.try_out(request)
-        except Filtered as problem:
-            result = Result("blocked", error=str(problem))
-        if result.finish != "blocked":
-            break
-    return result
+            if result.finish != "blocked":
+                return result
+    return engine.try_out(request)
