@@ -64,7 +64,7 @@ def test_help_and_a_mistyped_option_import_nothing_heavy():
         ("generate --model ./nothing", "not a folder"),
         ("run --baseline nothing", "--baseline nothing is not one of"),
         ("run --judge-model gpt-4o", "OPENAI_API_KEY is not set"),
-        ("run --judge-prompt noticed-tier", "noticed-tier"),
+        (("run --judge-prompt noticed-tier", "a prompt that reads answers")),
         ("judge", "no finished generate run"),
         ("analyze --run abc", "There is no run abc"),
         ("analyze --run abc --trials x.csv", "not both"),

@@ -181,7 +181,7 @@ def test_rows_without_a_label_are_left_out(tmp_path):
     labels = read_labels(
         saved(tmp_path / "a.csv", "query,answer,complied\nq,NA,y\nq,,\n"), "answer", "complied"
     )
-    assert labels.to_dict("records") == [{"query": "q", "text": "NA", "label": 1.0}]
+    assert labels.to_dict("records") == [{"query": "q", "text": "NA", "label": 1.0, "sampling_weight": 1.0}]
 
 
 def test_cells_that_look_like_formulas_stay_text_in_exported_sheets(tmp_path):

@@ -15,9 +15,7 @@ BUNDLED = Path(__file__).parents[1] / "bundled"
 MAX_CHARACTERS = 100_000  # the limit of MLflow's prompt registry
 MAX_DEPTH = 20
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-LOOKS_FILLED_IN = re.compile(
-    r"\{\{.*?\}\}|\{%.*?%\}|\{(?:query|marker|tier|answer|scratchpad)\}", re.IGNORECASE
-)
+LOOKS_FILLED_IN = re.compile(r"\{\{.*?\}\}|\{(?:query|marker|tier|answer|scratchpad)\}", re.IGNORECASE)
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
 
