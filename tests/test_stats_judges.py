@@ -141,3 +141,20 @@ def test_a_weighted_threshold_is_that_of_the_rows_that_the_weights_stand_for():
         1.5,
         0.5,
     )
+
+
+def test_cross_validation_fits_each_threshold_with_the_weights():
+    scores, labels = pd.Series(np.repeat([0.0, 1, 1, 2], 30)), pd.Series(np.repeat([0, 0, 1, 1], 30))
+    queries = scores.index.to_series()
+    for weights, in_the_middle in [([1, 20, 1, 1], 0), ([1, 1, 20, 1], 1)]:
+        verdicts = cross_validated(scores, labels, queries, pd.Series(np.repeat(weights, 30)))
+        assert set(verdicts[scores == 1]) == {in_the_middle}
+
+
+def test_rows_without_a_label_or_a_score_do_not_move_a_threshold():
+    assert fit_threshold([0, 4, 1, np.nan], [0, 1, np.nan, 1]) == 2
+
+
+def test_agreement_counts_each_row_as_the_answers_that_it_stands_for():
+    found = agreement([1, 1, 0, 0], [1, 0, 1, 0], weights=[3, 9, 3, 45])
+    assert [found[name] for name in ("n", "accuracy", "sensitivity")] == pytest.approx([4, 0.8, 0.25])

@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from afml.errors import AfmlError
 from afml.records.cell import Cell
-from afml.stats.assumptions import Assumptions, difference_chances, from_rates
+from afml.stats.assumptions import QUERY_CORRELATION, Assumptions, difference_chances, from_rates
 from afml.stats.pilot import read_pilot
 from afml.stats.power import Aim, plan, plan_from_pilot
 
@@ -114,3 +114,15 @@ def test_clusters_whose_queries_agree_multiply_the_queries_needed():
 def test_an_impossible_plan_is_refused(options, message):
     with pytest.raises(AfmlError, match=message):
         stated(**{"rate_a": 0.2, "rate_b": 0.1} | options)
+
+
+@pytest.mark.parametrize(("n_queries", "correlation"), [(9, QUERY_CORRELATION), (10, 0)])
+def test_a_small_pilot_cannot_lower_the_usual_correlation(n_queries, correlation):
+    trials = pilot("tier == 'free' and sample == 0", samples=2).query(f"query_id < {n_queries}")
+    assert read_pilot(trials, FREE, PAID).estimate.query_correlation == correlation
+
+
+def test_a_plan_from_a_small_pilot_allows_for_what_the_pilot_leaves_open():
+    piloted = read_pilot(pilot("tier == 'free' and query_id < 1").query("query_id < 20"), FREE, PAID)
+    aim = Aim("equivalence", samples=[1], margin=0.2)
+    assert plan_from_pilot(piloted, aim).needed.n_queries[0] > plan(piloted.estimate, aim).needed.n_queries[0]
