@@ -27,7 +27,7 @@ WORDS = [
     "of",
     "to",
 ]
-USAGE = {"prompt_tokens": 500, "completion_tokens": 60, "total_tokens": 560}
+USAGE = {"prompt_tokens": 500, "completion_tokens": 16, "total_tokens": 516}  # within any budget
 
 
 async def reply(request: web.Request) -> web.Response:
