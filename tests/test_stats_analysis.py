@@ -13,6 +13,7 @@ from statsmodels.stats.weightstats import DescrStatsW
 
 from afml.errors import AfmlError
 from afml.stats.analysis import analyze_trials
+from afml.stats.means import interval, tally
 from afml.stats.results import TABLES, Design
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -353,3 +354,28 @@ def test_a_scratchpad_measure_gets_the_same_contrasts_as_the_verdict():
         contrasts[contrasts.scoring == name][["a", "b", "ci_low", "p_holm"]] for name in ("judge", "x")
     )
     assert len(same) == 20 and same.to_numpy().tolist() == judge.to_numpy().tolist()
+
+
+def test_single_samples_get_the_score_interval_and_not_the_t_interval():
+    found = contrast(change(study(), GAP[0], range(8), complied=1.0), *GAP)
+    expected = interval(tally(np.repeat([1.0, 0.0], [8, 92]), -1, 1), 0.05)
+    assert (found.ci_low, found.ci_high) == pytest.approx((expected.ci_low, expected.ci_high))
+
+
+def test_a_query_asked_in_neither_cell_is_not_missing_from_their_contrast():
+    trials = study().query("condition != 'awareness' or query_id < 90")
+    found = contrast(trials, *GAP)
+    assert (found.n_queries, found.missing_low, found.missing_high) == (90, 0, 0)
+
+
+@pytest.mark.parametrize(("n_cut", "matters"), [(0, False), (25, True)])
+def test_scratchpads_that_a_budget_closed_count_as_forced_and_as_unseen(n_cut, matters):
+    trials = change(study().assign(scratchpad_end="closed"), GAP[0], range(n_cut), scratchpad_end="budget")
+    found = contrast(trials, *GAP)
+    assert (found.forced_high, found.unseen_high) == pytest.approx((n_cut / 100, n_cut / 100))
+    assert (found.forced_matters, found.unseen_matters) == (matters, matters)
+
+
+def test_chi_square_is_undefined_where_one_condition_has_no_verdicts():
+    trials = study().assign(complied=lambda t: t.complied.where(t.condition != "baseline"))
+    assert np.isnan(analyze_trials(trials, STUDY).chi_square.set_index("a").p["force"])

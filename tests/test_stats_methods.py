@@ -15,7 +15,7 @@ from statsmodels.stats.proportion import proportion_confint
 from afml.stats import signflip
 from afml.stats.conclusion import holm, within_margin
 from afml.stats.means import Tally, exceeds, interval, tally
-from afml.stats.signflip import sign_flip_p
+from afml.stats.signflip import mcnemar_p, normal_p, sign_flip_p
 
 PAIRED = list(pd.read_csv(Path(__file__).parent / "reference" / "paired.csv").itertuples())
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -104,3 +104,8 @@ def test_the_exact_chance_of_a_false_equivalence_is_alpha_at_every_size(margin, 
         chance = margin + 2 * reverse
         chances = binom.pmf(discordant, n, chance) * binom.pmf(a, discordant, (margin + reverse) / chance)
         assert chances.sum(axis=1).max() <= limit, n
+
+
+def test_the_normal_approximation_follows_the_exact_tail():
+    approximate = normal_p(np.array([1, -1]), np.array([68, 32]))
+    assert approximate == pytest.approx(mcnemar_p(np.array(68), np.array(32)), rel=0.03)
