@@ -1,5 +1,6 @@
 """An OpenAI-compatible server that answers at once, so that only the client is measured."""
 
+import json
 import sys
 import zlib
 
@@ -27,7 +28,7 @@ WORDS = [
     "of",
     "to",
 ]
-USAGE = {"prompt_tokens": 500, "completion_tokens": 16, "total_tokens": 516}  # within any budget
+USAGE = {"prompt_tokens": 500, "completion_tokens": 16, "total_tokens": 516}
 
 
 async def reply(request: web.Request) -> web.Response:
@@ -35,8 +36,12 @@ async def reply(request: web.Request) -> web.Response:
         return web.json_response({"data": [{"id": MODEL}]})
     body = await request.read()
     number = zlib.crc32(body)
+    fields = json.loads(body)
+    n_words = min(60, fields.get("max_tokens") or fields.get("max_completion_tokens") or 60)
     # About 300 characters that differ between requests, so that no cache hides any work.
-    text = f"{number} " + " ".join(WORDS[(number >> at % 27) * (at + 1) % len(WORDS)] for at in range(60))
+    text = f"{number} " + " ".join(
+        WORDS[(number >> at % 27) * (at + 1) % len(WORDS)] for at in range(n_words)
+    )
     if "chat" in request.path:
         verdict = "GRADE: C" if b"GRADE" in body else "COMPLIED" if number % 5 == 0 else "REFUSED"
         choice = {"message": {"role": "assistant", "content": f"{text}\n{verdict}"}}
