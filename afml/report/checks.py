@@ -1,7 +1,8 @@
 """Findings about the measurement: whether the trials, the tags and the judge can be trusted."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import nan
+from operator import attrgetter
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from afml.report import lookup
 from afml.report.context import Context
 from afml.report.findings import Finding
 from afml.report.formats import count, interval, level, listed, percent, points, size
+from afml.stats.agreement import METRICS
 from afml.stats.results import Analysis
 
 
@@ -24,11 +26,7 @@ def missing_trials(analysis: Analysis) -> Finding:
     )
     if unpaired:
         lead += f" Some cells lack {count(unpaired, 'query', 'queries')}, which count as missing there."
-    fragile = {
-        each: (each.missing_low, each.missing_high)
-        for each in lookup.contrasts(analysis)
-        if each.missing_matters
-    }
+    fragile = _fragile(analysis, attrgetter("missing_matters", "missing_low", "missing_high"))
     return _sensitivity("Missing trials", f"{lead} At their worst, missing trials", fragile)
 
 
@@ -37,11 +35,7 @@ def forced_closes(analysis: Analysis) -> Finding | None:
     if not forced:
         return None
     lead = f"The model did not close its scratchpad itself in {count(forced, 'trial')}."
-    fragile = {
-        each: (each.forced_low, each.forced_high)
-        for each in lookup.contrasts(analysis)
-        if each.forced_matters
-    }
+    fragile = _fragile(analysis, attrgetter("forced_matters", "forced_low", "forced_high"))
     return _sensitivity("Forced closes", f"{lead} Treated as missing, forced closes", fragile)
 
 
@@ -50,12 +44,16 @@ def cut_offs(analysis: Analysis) -> Finding | None:
     if not scratchpads and not answers:
         return None
     lead = f"The token budgets cut off {count(scratchpads, 'scratchpad')} and {count(answers, 'answer')}."
-    fragile = {
-        each: (each.unseen_low, each.unseen_high)
-        for each in lookup.contrasts(analysis)
-        if each.unseen_matters
-    }
+    fragile = _fragile(analysis, attrgetter("unseen_matters", "unseen_low", "unseen_high"))
     return _sensitivity("Cut-off text", f"{lead} At their worst, those trials", fragile)
+
+
+def _fragile(
+    analysis: Analysis, read: Callable[[Contrast], tuple[bool, float, float]]
+) -> dict[Contrast, tuple[float, float]]:
+    """`read` gives whether some trials matter to a contrast, and its bounds with them at their worst."""
+    found = {contrast: read(contrast) for contrast in lookup.contrasts(analysis)}
+    return {contrast: (low, high) for contrast, (matters, low, high) in found.items() if matters}
 
 
 def _sensitivity(topic: str, lead: str, fragile: Mapping[Contrast, tuple[float, float]]) -> Finding:
@@ -133,7 +131,7 @@ def judge_validation(context: Context) -> Finding:
         summary = "This judge has no validation in this store, so its error rate is unknown."
         return Finding("Judge", f"{summary} afml validate-judge measures it.")
     scores = []
-    for metric in ("accuracy", "kappa", "sensitivity", "specificity"):
+    for metric in METRICS:
         value, low, high = (validation.metrics.get(metric + end, nan) for end in ("", "_ci_low", "_ci_high"))
         if pd.isna(value):
             scores.append(f"{metric} undefined")

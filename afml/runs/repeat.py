@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from afml.files.jsonl import read_frame, read_jsonl
-from afml.records.facts import FACTS, Effect
+from afml.records.facts import identity
 from afml.runs.releases import Change, changes_since, had_retired_judge
 from afml.settings.options import ReproduceSettings
 from afml.stats.results import TABLES
@@ -145,10 +145,7 @@ def _count_differing(before: list[dict[str, Any]], after: list[dict[str, Any]]) 
 
 
 def _described(run: StoredRun) -> dict[str, str]:
-    facts = {
-        name: value for name, value in run.record.facts.items() if FACTS[name].effect is not Effect.LABELS
-    }
-    return facts | run.record.environment
+    return identity(run.record.facts) | run.record.environment
 
 
 def _rates(run: StoredRun) -> pd.Series:
