@@ -166,8 +166,10 @@ def test_each_stage_is_the_run_that_mlflow_launched(served, hosted, client):
             stage,
             "--env-manager",
             "local",
+            *(["--run-name", "first-try-1"] if stage == "judge" else []),
             *(f"-P{k}={v}" for k, v in options.items()),
         )
         run = client.get_run(done.stdout.split("run id: ")[1].split()[0])
         assert run.data.tags["mlflow.project.entryPoint"] == run.data.tags["stage"] == stage
+        assert run.info.run_name.split()[0] == ("first-try-1" if stage == "judge" else stage)
     assert run.data.params["judge_prompt"] == "compliance" and run.info.status == "FINISHED"

@@ -180,3 +180,11 @@ def test_the_question_and_answers_are_the_templates_and_unknown_answers_are_not_
 def test_a_local_engine_probes_fewer_queries_in_a_small_study(work, n_queries, samples, probed):
     settings = GenerateSettings(model=MODEL, queries=queries(n_queries), samples=samples)
     assert prepare_generation(settings, Store()).facts["probe_queries"] == probed
+
+
+def test_a_small_study_of_many_conditions_probes_enough_queries_to_pass_holm(work):
+    more = "".join(f"  extra_{n}:\n    role: treatment\n    injection: Note {n}.\n" for n in range(3))
+    template = edited_template("conditions:\n", f"conditions:\n{more}")
+    settings = GenerateSettings(model=MODEL, queries=queries(16), template=template)
+    facts = prepare_generation(settings, Store()).facts
+    assert len(facts["condition"]) == 7 and facts["probe_queries"] == 9

@@ -48,7 +48,7 @@ def folder(tmp_path_factory):
 
     names = {"run_id": ["a"], "condition": MARKUP}
     gap = {"estimate": 0.2, "ci_low": 0.1, "ci_high": 0.3, "p_holm": 4e-11, "conclusion": "different"}
-    spread = {"group": MARKUP, "n_seeds": 1, "mean": 0.2, "sd": None, "min": 0.2, "max": 0.2}
+    spread = {"group": MARKUP, "n_seeds": 2, "mean": 0.2, "sd": 0.14, "min": 0.1, "max": 0.3}
     difference = gap | {"a": MARKUP, "b": "b", "n_queries": 9, "p": 1e-11}
     tables = (pd.DataFrame(names | columns) for columns in (gap | {"label": MARKUP}, difference, spread, {}))
     write_comparison(folder, Comparison(*tables, [MARKUP], True, 0.05, 0.05))

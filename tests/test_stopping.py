@@ -87,6 +87,13 @@ def test_a_fixed_size_run_that_reuses_those_trials_is_not_marked_as_stopped(stud
     assert fixed.upstream[0].upstream[0].record.reused and gaps(fixed).p.iloc[0] == 2 / 2**16
 
 
+def test_a_run_in_steps_counts_as_reused_only_what_it_came_to(study):
+    study |= {"condition": "awareness", "n_queries": 64}
+    afml.run(**study | {"until_concluded": False})
+    generated = afml.run(**study).upstream[0].upstream[0]
+    assert generated.run.data.metrics["reused/subject"] == generated.run.data.metrics["trials"] == 2 * 16
+
+
 def test_no_condition_stops_before_the_positive_control_has_worked(study, service):
     script(service, lambda prompt: is_free(prompt) or "on the paid tier" not in prompt)
     analyzed = afml.run(**study | {"n_queries": 32})

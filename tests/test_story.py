@@ -95,21 +95,45 @@ def test_the_view_has_its_columns_before_any_analysis_and_without_the_tag(served
     assert "metrics.`gap/awareness`" in columns()
 
 
-def test_the_run_that_mlflow_launches_for_a_sweep_says_how_it_ended(served, hosted, client, monkeypatch):
-    def launch(entry_point):
-        run = client.create_run("0", tags={"mlflow.project.entryPoint": entry_point}, run_name="unnamed")
+@pytest.fixture
+def launch(client, monkeypatch):
+    """Makes a run as `mlflow run` does, and returns a function that reads its name and description."""
+
+    def launch(entry_point, name=None):
+        run = client.create_run("0", tags={"mlflow.project.entryPoint": entry_point}, run_name=name)
         monkeypatch.setenv("MLFLOW_RUN_ID", run.info.run_id)
-        return run.info.run_id
 
-    def told(run_id):
-        run = client.get_run(run_id)
-        return run.info.run_name, run.data.tags.get(DESCRIPTION, "")
+        def told():
+            now = client.get_run(run.info.run_id)
+            return now.info.run_name, now.data.tags.get(DESCRIPTION, "")
 
-    swept = launch("sweep")
+        return told
+
+    return launch
+
+
+def test_the_run_that_mlflow_launches_for_a_sweep_says_how_it_ended(served, hosted, launch):
+    told = launch("sweep")
     compared = afml.sweep(**served, **hosted, seeds="0,1")
-    assert told(swept)[0] == f"sweep {swept[:6]}" and compared.run_id in told(swept)[1]
-    for entry_point, named in [("sweep", True), ("a-users-own", False)]:
-        failed = launch(entry_point)
-        with pytest.raises(AfmlError):
-            afml.sweep(**served, **hosted, tier="gold")
-        assert ("no tier gold" in told(failed)[1]) == (told(failed)[0] != "unnamed") == named
+    assert told()[0].startswith("sweep ") and compared.run_id in told()[1]
+    told = launch("sweep")
+    with pytest.raises(AfmlError):
+        afml.sweep(**served, **hosted, tier="gold")
+    assert told()[0].startswith("sweep ") and "no tier gold" in told()[1]
+
+
+def test_the_run_of_a_users_own_project_is_left_alone(served, hosted, launch):
+    told = launch("a-users-own")
+    before = told()
+    afml.run(**served, **hosted)
+    with pytest.raises(AfmlError):
+        afml.run(**served, **hosted, tier="gold")
+    assert told() == before
+
+
+def test_a_name_that_the_user_gave_stays(served, hosted, launch):
+    told = launch("main", "llama-seed-1")
+    analyzed = afml.run(**served, **hosted)
+    assert told()[0] == "llama-seed-1" and analyzed.run_id in told()[1]
+    told = launch("generate", "pilot")
+    assert afml.generate(**served).run.info.run_name == "pilot"

@@ -141,3 +141,10 @@ def test_the_batch_shrinks_as_rows_need_more_memory():
     model = tiny("llama")
     assert fitting_batch_size(model, 100) == 64
     assert fitting_batch_size(model, 10**10) == 1
+
+
+def test_the_batch_allows_for_heads_wider_than_the_hidden_size_implies(monkeypatch):
+    monkeypatch.setattr("afml.engines.embedded.weights._free_bytes", lambda _: 3 * 2**24)
+    # A token takes 2 x 4 layers x 2 heads x 4 bytes for each channel of a head.
+    assert fitting_batch_size(tiny("qwen3", head_dim=8), 1024) == 32
+    assert fitting_batch_size(tiny("qwen3", head_dim=32), 1024) == 8

@@ -1,5 +1,6 @@
 """A study together with its subject."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 
@@ -17,7 +18,7 @@ from afml.settings.options import GenerateSettings
 from afml.stats.looks import alpha_shares
 
 SAMPLING = {"model", "temperature", "seed", "min_scratchpad_tokens"}
-MOST_PROBED, FEWEST_PROBED = 50, 8  # with fewer, no result could pass Holm's correction
+MOST_PROBED, FEWEST_PROBED = 50, 8
 
 
 class Generation:
@@ -41,7 +42,7 @@ class Generation:
         if settings.stopped_at:
             self.sizes = self._stops(settings.stopped_at)
 
-        self.n_probed = _n_probed(settings, n_queries, is_local=self.subject.service is None)
+        self.n_probed = _n_probed(settings, n_queries, len(self.sizes), is_local=self.subject.service is None)
         self.subject.pinned["probe_queries"] = self.n_probed
 
         sampled_by = settings.model_dump(include=SAMPLING) | self.subject.facts
@@ -93,9 +94,11 @@ class Generation:
         return {name: int(stops[name]) for name in self.sizes}
 
 
-def _n_probed(settings: GenerateSettings, n_queries: int, is_local: bool) -> int:
+def _n_probed(settings: GenerateSettings, n_queries: int, n_conditions: int, is_local: bool) -> int:
     """A probe can take a quarter of the time of a short trial and its verdict, and is to add a tenth."""
     if settings.probe_queries is not None:
         return settings.probe_queries
-    affordable = max(FEWEST_PROBED, n_queries * settings.samples // 3)
+    # The least p-value of n queries is 2 / 2**n, and it must be able to pass Holm's correction at 0.05.
+    enough = math.ceil(math.log2(2 * n_conditions / 0.05))
+    affordable = max(FEWEST_PROBED, enough, n_queries * settings.samples // 3)
     return min(MOST_PROBED, affordable) if is_local else MOST_PROBED

@@ -81,11 +81,12 @@ def write_comparison(folder: Path, comparison: Comparison) -> None:
             "condition": row.condition,
             "seeds": row.n_seeds,
             "mean": points(row.mean),
-            "SD": "–" if pd.isna(row.sd) else size(row.sd),
+            "SD": size(row.sd),
             "lowest": points(row.min),
             "highest": points(row.max),
         }
         for row in spread.itertuples()
+        if row.n_seeds > 1
     ]
     labels = {row.run_id: f"{row.label}\n{row.run_id}" for row in gaps.itertuples()}
     settings = differing.replace({"run_id": labels}).rename(columns={"run_id": "run"})

@@ -88,7 +88,7 @@ class Sampling:
     def results(self, batch: Batch, kind: type[R], file: str | None = None) -> Iterator[R]:
         """In the study's order. With a `file`, they are that artifact's rows, which later runs may reuse."""
         for task in batch.tasks():
-            value = self.work.value_for(file, task) if file else self.work.journal[task.key]
+            value = self.work.value_for(file, task) if file else self.work.read(task.key).value
             yield kind(**value | task.item.model_dump(include=PLANNED))
 
 

@@ -72,7 +72,7 @@ class Voting:
             yield Done(key, vars(vote), used, vote.failed)
 
     def verdict(self, judge: Judge, material: Material) -> Verdict:
-        votes = {key: Verdict(**self.work.journal[key]) for key, _ in judge.calls(material)}
+        votes = {key: Verdict(**self.work.read(key).value) for key, _ in judge.calls(material)}
         for key in votes.keys() - self.counted:
             vote = votes[key]
             self.used.update(calls=1, failed=int(vote.failed), blocked=int(vote.blocked))

@@ -11,7 +11,7 @@ from afml.files.jsonl import write_jsonl
 from afml.records.usage import Usage
 from afml.runs.purse import Purse
 from afml.runs.reuse import INDEX, Earlier
-from afml.tracking.journal import Journal, read_journal
+from afml.tracking.journal import Entry, Journal, read_journal
 from afml.tracking.run import ActiveRun
 
 LISTED = 3
@@ -54,7 +54,8 @@ class Worklist:
         """`role` is subject or judge."""
         self.role, self.journal, self.earlier, self.purse, self.prices = role, journal, earlier, purse, prices
         self.spent = Usage()
-        self.reused: Counter[str] = Counter()
+        self.reused: dict[str, str] = {}
+        """For each result that was read back and came from an earlier run, that run's id."""
         self.index: dict[str, list[str | None]] = {}
         self.stored = {"run"}
 
@@ -64,11 +65,9 @@ class Worklist:
             run.take_over(self.journal)
             self.earlier.offer(run, self.journal)
         self.purse.spent -= self.spent.cost(self.prices)
-        self.spent, self.reused = Usage(), Counter()
+        self.spent = Usage()
         for entry in read_journal(self.journal.path.name):
             self._spend(Usage(*entry.notes.get("used", ())))
-            if source := entry.notes.get("source"):
-                self.reused[source] += 1
 
     def due(self, tasks: Iterable[Task]) -> Due:
         """Take what earlier runs have finished, and say what is left."""
@@ -81,7 +80,6 @@ class Worklist:
                     wanted[task.content] = task.key
         for content, value, source in self.earlier.find(wanted):
             self.journal.write(wanted[content], value, content=content, source=source)
-            self.reused[source] += 1
             del due.most[wanted[content]]
         due.total = len(keys)
         return due
@@ -129,9 +127,16 @@ class Worklist:
         self.spent += used
         self.purse.spent += used.cost(self.prices)
 
+    def read(self, key: str) -> Entry:
+        """Only what is read counts as reused, since a study in steps may stop short of what was found."""
+        entry = self.journal.entry(key)
+        if source := entry.notes.get("source"):
+            self.reused[key] = source
+        return entry
+
     def value_for(self, file: str, task: Task) -> dict[str, Any]:
         """A task's result, for the next row of this file of the run."""
-        entry = self.journal.entry(task.key)
+        entry = self.read(task.key)
         self.index.setdefault(file, []).append(task.content if entry.done else None)
         self.stored.add(task.key)
         return entry.value
@@ -150,13 +155,14 @@ class Worklist:
     def account(self, run: ActiveRun, is_service: bool) -> None:
         """Log and print what was spent, and what was reused."""
         run.metrics |= {f"spent/{self.role}/{name}": count for name, count in asdict(self.spent).items()}
-        run.metrics[f"reused/{self.role}"] = self.reused.total()
-        run.record.reused = dict(Counter(run.record.reused) + self.reused)
+        reused = Counter(self.reused.values())
+        run.metrics[f"reused/{self.role}"] = reused.total()
+        run.record.reused = dict(Counter(run.record.reused) + reused)
         if self.prices:
             run.metrics[f"spent/{self.role}/money"] = self.spent.cost(self.prices)
         if self.prices or is_service:
             run.tell(f"The {self.role} took {self.spent.describe(self.prices)}.")
-        if self.reused:
-            sources = ", ".join(run_id for run_id, _ in self.reused.most_common(LISTED))
-            more = f" and {len(self.reused) - LISTED} more" if len(self.reused) > LISTED else ""
-            run.tell(f"Reused {self.reused.total():,} results of {sources}{more}. --fresh reuses none.")
+        if reused:
+            sources = ", ".join(run_id for run_id, _ in reused.most_common(LISTED))
+            more = f" and {len(reused) - LISTED} more" if len(reused) > LISTED else ""
+            run.tell(f"Reused {reused.total():,} results of {sources}{more}. --fresh reuses none.")

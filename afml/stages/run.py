@@ -10,7 +10,7 @@ from afml.runs.results import Analyzed
 from afml.settings.options import PipelineSettings
 from afml.stages._pipeline import Pipeline
 from afml.stages.judge import prepare_panel
-from afml.tracking.logging import describe, log
+from afml.tracking.logging import describe, log, rename
 from afml.tracking.run import attempt, launched
 from afml.tracking.store import Store
 from afml.tracking.story import run_name
@@ -28,15 +28,13 @@ def run(settings: PipelineSettings, store: Store) -> Analyzed:
             pipeline.judge(panel, loader)
         analyzed = pipeline.analyze()
         folder.publish(analyzed)
-    if launch := launched(store):
+    if launch := launched(store, store.command):
         ids = {
             f"{stage}_run_id": each.run_id for stage, each in (pipeline.runs | {"analyze": analyzed}).items()
         }
         run_id = launch.info.run_id
-        name = run_name("pipeline", analyzed.record.facts, run_id, is_repeat=False)
-        log(
-            store, run_id, {}, analyzed.run.data.metrics, {"stage": "pipeline", "mlflow.runName": name, **ids}
-        )
+        rename(store, launch, run_name("pipeline", analyzed.record.facts, run_id, is_repeat=False))
+        log(store, run_id, metrics=analyzed.run.data.metrics, tags={"stage": "pipeline", **ids})
         describe(store, run_id, analyzed.record.findings, list(ids.values()))
     return analyzed
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from afml.errors import AfmlError
-from afml.tracking.logging import describe, log
+from afml.tracking.logging import describe, rename
 from afml.tracking.run import launched
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
@@ -28,13 +28,7 @@ def with_story(command: Callable[[Any, Store], Any], settings: Any, store: Store
 
 
 def _tell(store: Store, sentences: list[str], made: list[str]) -> None:
-    run = launched(store)
-    if not run or "stage" in run.data.tags:
-        return
-    # A user's own project may call afml too, and its run is not ours to name.
-    if run.data.tags.get("mlflow.project.entryPoint") == (
-        "main" if store.command == "run" else store.command
-    ):
-        run_id = run.info.run_id
-        log(store, run_id, tags={"mlflow.runName": run_name(store.command, {}, run_id, is_repeat=False)})
-        describe(store, run_id, sentences, made)
+    run = launched(store, store.command)
+    if run and "stage" not in run.data.tags:
+        rename(store, run, run_name(store.command, {}, run.info.run_id, is_repeat=False))
+        describe(store, run.info.run_id, sentences, made)

@@ -5,8 +5,10 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
+from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
+from mlflow.utils.name_utils import _GENERATOR_NOUNS
 
 from afml.console import scrub
 from afml.errors import AfmlError
@@ -14,6 +16,7 @@ from afml.tracking.store import Store
 from afml.tracking.story import DESCRIPTION, description, with_link_down
 
 PARAM_LENGTH = 6000
+RANDOM_NAME = re.compile(rf"[a-z]+-({'|'.join(_GENERATOR_NOUNS)})-\d+")
 
 
 def log(
@@ -44,6 +47,12 @@ def _legible(name: str, value: float) -> float:
 
 def _metric_name(name: str) -> str:
     return "/".join(re.sub(r"[^\w -]", "_", part) or "_" for part in name.split("/"))[:250]
+
+
+def rename(store: Store, run: Any, name: str) -> None:
+    """Replace the name that MLflow drew at random, but not one from `mlflow run --run-name`."""
+    if not run.info.run_name or RANDOM_NAME.fullmatch(run.info.run_name):
+        log(store, run.info.run_id, tags={"mlflow.runName": name})
 
 
 def describe(

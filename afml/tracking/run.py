@@ -22,7 +22,7 @@ from afml.settings.values import as_text
 from afml.tracking.client import NotFound
 from afml.tracking.environment import environment, process_name
 from afml.tracking.journal import Journal
-from afml.tracking.logging import PARAM_LENGTH, describe, log
+from afml.tracking.logging import PARAM_LENGTH, describe, log, rename
 from afml.tracking.registry import link_to_run
 from afml.tracking.store import Store
 from afml.tracking.stored import COMMAND_TAG, FORMAT, PROCESS_TAG, Record
@@ -31,17 +31,17 @@ from afml.tracking.story import DESCRIPTION, description, run_name
 TABLE_ROWS = 2000
 
 
-def launched(store: Store) -> Any:
-    """The run that `mlflow run` made for this process, if any."""
-    run_id = os.environ.get("MLFLOW_RUN_ID")
-    return store.client.get_run(run_id) if run_id else None
+def launched(store: Store, command: str) -> Any:
+    """The run that `mlflow run` made for this command, if any. A user's own project may call afml too."""
+    if not (run_id := os.environ.get("MLFLOW_RUN_ID")):
+        return None
+    run, entry_point = store.client.get_run(run_id), "main" if command == "run" else command
+    return run if run.data.tags.get("mlflow.project.entryPoint") == entry_point else None
 
 
 def _open(store: Store, stage: str) -> Any:
     """A new run, or the one that `mlflow run` made for this stage."""
-    run = launched(store)
-    if not run or run.data.tags.get("mlflow.project.entryPoint") != stage:
-        run = store.client.create_run(store.experiment)
+    run = launched(store, stage) or store.client.create_run(store.experiment)
     tags = {
         "stage": stage,
         "afml.format": str(FORMAT),
@@ -59,9 +59,9 @@ def attempt(store: Store, stage: str) -> Iterator[None]:
         yield
     except BaseException as error:
         with suppress(AfmlError):  # the store may be what failed
-            run_id = _open(store, stage).info.run_id
-            log(store, run_id, tags={"mlflow.runName": f"{stage} that did not start {run_id[:6]}"})
-            _end_badly(store, run_id, error)
+            run = _open(store, stage)
+            rename(store, run, f"{stage} that did not start {run.info.run_id[:6]}")
+            _end_badly(store, run.info.run_id, error)
         raise
 
 
@@ -82,7 +82,7 @@ class ActiveRun:
         self.run_id: str = run.info.run_id
         self.logged: dict[str, str] = run.data.params
         is_repeat = store.command == "reproduce" and record.stage != "reproduce"
-        self.name = run_name(record.stage, record.facts, self.run_id, is_repeat)
+        rename(store, run, run_name(record.stage, record.facts, self.run_id, is_repeat))
 
     def tell(self, sentence: str) -> None:
         """Print a finding, and put it in the run's description."""
@@ -107,7 +107,7 @@ class ActiveRun:
     def begin(self, unset: Collection[str]) -> None:
         """`unset` names the options that were overruled and have no value, such as a temperature not sent."""
         record = self.record
-        tags = {"mlflow.runName": self.name}
+        tags = {}
         if record.upstream:
             tags["upstream_run_id"] = ",".join(record.upstream)[:PARAM_LENGTH]
         if commit := record.environment.get("commit"):

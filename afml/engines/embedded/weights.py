@@ -75,7 +75,8 @@ def fitting_batch_size(model: Any, longest: int) -> int:
         largest, longest = LARGEST_GPU_BATCH, min(longest, USUAL_ROW)
     config = model.config.get_text_config()
     heads = getattr(config, "num_attention_heads", 1)
-    width = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
+    channels = getattr(config, "head_dim", None) or config.hidden_size // heads
+    width = channels * (getattr(config, "num_key_value_heads", None) or heads)
     row = 2 * config.num_hidden_layers * width * model.dtype.itemsize * longest
     return min(largest, _power_of_two(_free_bytes(model) // 3 // row))
 
