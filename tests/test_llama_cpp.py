@@ -22,9 +22,10 @@ def address(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("llama"), free_port()
     write_gguf(MODEL, folder / "model.gguf")
     options = ["--model", folder / "model.gguf", "--alias", MODEL, "--host", "127.0.0.1", "--port", port]
-    with server(
-        [*options, "--threads", 1, "--ctx-size", 4096, "--parallel", 2], port, folder / "log", PROGRAM
-    ):
+    options += ["--threads", 1, "--ctx-size", 4096, "--parallel", 2]
+    # conda-forge's build has no instructions for half precision, and is several times faster without it.
+    options += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
+    with server(options, port, folder / "log", PROGRAM):
         yield f"http://127.0.0.1:{port}/v1"
 
 
