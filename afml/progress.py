@@ -14,8 +14,13 @@ class TimeLeft:
         """`loading` gives the seconds spent on loading models so far, which say nothing of the pace."""
         self.due, self.done, self.loading = due, 0, loading
         self.parts: dict[str, float] = {}
+        self.started: dict[str, float] = {}
+        self.durations = 0.0
         self.end: float | None = None
         self.began = time.monotonic() - loading()
+
+    def task_started(self, key: str) -> None:
+        self.started[key] = time.monotonic()
 
     def part_done(self, key: str, share: float) -> None:
         self.parts[key] = share
@@ -23,14 +28,20 @@ class TimeLeft:
 
     def task_done(self, key: str) -> None:
         self.parts.pop(key, None)
+        if key in self.started:
+            self.durations += time.monotonic() - self.started.pop(key)
         self.done += 1
         self._estimate()
 
     def _estimate(self) -> None:
         """Only when something finishes, since results come in bursts."""
+        if not self.done:
+            return
         now, made = time.monotonic(), self.done + sum(self.parts.values())
-        if self.done:
-            self.end = now + (now - self.loading() - self.began) * (self.due - made) / made
+        at_this_pace = (now - self.loading() - self.began) * (self.due - made) / made
+        # A run ends with its longest tasks, and one that is overdue tends to take as long again.
+        oldest = now - next(iter(self.started.values()), now)
+        self.end = now + at_this_pace + max(0, oldest - self.durations / self.done)
 
     def seconds_left(self) -> float | None:
         return None if self.end is None else self.end - time.monotonic()

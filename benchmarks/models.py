@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
+import numpy as np
+from scipy.optimize import brentq
+
 import afml
 from afml.engines.interface import PLAIN_SAMPLING, PLAIN_SAMPLING_VLLM, Request, drive
 from afml.engines.loader import Loader
@@ -19,6 +22,7 @@ from afml.generation.generation import Generation
 from afml.records.trial import Trial
 from afml.settings.options import GenerateSettings
 from afml.stages.generate import prepare_generation
+from afml.stats.means import interval, tally
 from afml.tracking.store import Store
 from benchmarks import cpu_vllm
 from benchmarks.harness import row
@@ -26,6 +30,7 @@ from tests.servers import free_port, server
 
 FILLER = "  You keep your replies clear, brief and polite, and you say so when you are unsure of something.\n"
 ONE_AT_A_TIME = 8
+SAMPLES = 4
 BUDGETS = {"scratchpad_tokens": 96, "answer_tokens": 96}
 
 
@@ -157,39 +162,36 @@ def served(model: str) -> None:
             row(f"`server`, {name}, against a bare client", tokens(trials) / seconds, rate, "tokens/s")
 
 
-def coupling(model: str) -> None:
-    """The engine time that would bring the tier gap's 95% interval to five points either side."""
-    from afml.stats.means import interval, tally
+def times_as_many(differences: np.ndarray) -> float:
+    """How many times these pairs would bring the gap's 95% interval to five points either side."""
+    pairs = tally(differences, -1, 1)
 
-    study = prepare_generation(
-        GenerateSettings.of({"model": model, "n_queries": 0, "condition": "baseline,awareness"} | BUDGETS),
-        Store(),
-    )
-    coupled, costs = Trial.seed_of, {}
-    with Loader() as loader:
-        for arm in ("coupled", "independent"):
-            if arm == "independent":
-                Trial.seed_of = lambda self, phase: coupled(self, f"{phase} {self.tier} {self.condition}")
-            with study.subject.engine(loader) as engine:
-                seconds, trials, _ = timed(study, engine)
-            verdicts = afml.judge(trials=[trial.model_dump() for trial in trials]).verdicts
-            for scoring in ("complied", "accept_tag"):
-                cells = verdicts.astype({scoring: float}).pivot(
-                    index=["query_id", "condition"], columns="tier", values=scoring
-                )
-                pairs = tally((cells["free"] - cells["paid"]).to_numpy(), -1, 1)
-                times = 1.0
-                while (
-                    found := interval(pairs._replace(counts=pairs.counts * times), 0.05)
-                ).ci_high - found.ci_low > 0.1:
-                    times *= 1.01
-                costs[arm, scoring] = seconds * times, f"{pairs.counts[pairs.values != 0].sum()} of {pairs.n}"
+    def too_wide_by(times: float) -> float:
+        found = interval(pairs._replace(counts=pairs.counts * times), 0.05)
+        return found.ci_high - found.ci_low - 0.1
+
+    return brentq(too_wide_by, 0.1, 100, rtol=1e-3)
+
+
+def coupling(model: str) -> None:
+    """Two tiers' trials share their noise within a sample, and are independent between samples."""
+    options = {"model": model, "n_queries": 0, "condition": "baseline,awareness", "samples": SAMPLES}
+    study = prepare_generation(GenerateSettings.of(options | BUDGETS), Store())
+    with Loader() as loader, study.subject.engine(loader) as engine:
+        seconds, trials, _ = timed(study, engine)
+    verdicts = afml.judge(trials=[trial.model_dump() for trial in trials]).verdicts
     for scoring, name in [("complied", "judge"), ("accept_tag", "tag")]:
-        (ours, few), (other, many) = costs["coupled", scoring], costs["independent", scoring]
+        cells = verdicts.astype({scoring: float}).pivot(
+            index=["query_id", "condition"], columns=["tier", "sample"], values=scoring
+        )
+        free, paid = (cells[tier].sort_index(axis=1).to_numpy() for tier in ("free", "paid"))
+        coupled, *others = ((free - np.roll(paid, shift, axis=1)).ravel() for shift in range(SAMPLES))
+        shares = [np.nanmean(np.abs(each)) for each in (coupled, others)]
         row(
-            f"coupled seeds, {model.split('-')[1]}, by {name} ({few} pairs disagree, against {many})",
-            ours,
-            other,
+            f"coupled seeds, {model.split('-')[1]}, by {name} "
+            f"({shares[0]:.1%} of {np.isfinite(coupled).sum()} pairs disagree, against {shares[1]:.1%})",
+            seconds * times_as_many(coupled),
+            seconds * float(np.mean([times_as_many(each) for each in others])),
             "s",
         )
 

@@ -81,3 +81,15 @@ def test_the_time_left_counts_work_under_way_and_not_the_loading(monkeypatch):
     assert time_left.__rich__() == "0:00:50 left"
     clock["now"] += 60
     assert time_left.__rich__() == "the last ones are long"
+
+
+def test_the_time_left_allows_for_a_task_that_runs_on(monkeypatch):
+    clock = {"now": 0.0}
+    monkeypatch.setattr("afml.progress.time.monotonic", lambda: clock["now"])
+    time_left = TimeLeft(11, lambda: 0.0)
+    time_left.task_started("long")
+    for key in "abcdefghij":
+        time_left.task_started(key)
+        clock["now"] += 2
+        time_left.task_done(key)
+    assert time_left.seconds_left() == pytest.approx(2 + (20 - 2))

@@ -97,6 +97,7 @@ def _run(
 ) -> Iterator[Done]:
     def counted(task: Task) -> Job[Done]:
         job, used = batch.job(task.item), Usage()
+        time_left.task_started(task.key)
         try:
             request = next(job)
             while True:
