@@ -1,5 +1,7 @@
 """The command line: parse, call one stage, and turn a user's mistake into one line."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -28,6 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal's encoding must not fail a finished run
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # or Python spends half a second on the libraries' garbage as it exits
     try:
         group.main(arguments, "afml", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

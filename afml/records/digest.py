@@ -5,9 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+_encode = json.JSONEncoder(sort_keys=True, default=str).encode
+
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+    return hashlib.sha256(_encode(value).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:

@@ -43,7 +43,9 @@ class Marks:
         # Closers come first, since one of them starts as its opener does.
         closers = [f"(?P<close_{family}>{closer})" for family, (_, closer) in enumerate(pairs)]
         openers = [f"(?P<open_{family}>{opener})" for family, (opener, _) in enumerate(pairs)]
-        self.pattern = re.compile("|".join(closers + openers), re.IGNORECASE)
+        # Trying every mark at every character would be twenty times slower.
+        firsts = re.escape("".join(sorted({mark.lstrip("\\")[0] for pair in pairs for mark in pair})))
+        self.pattern = re.compile(f"(?=[{firsts}])(?:{'|'.join(closers + openers)})", re.IGNORECASE)
 
     def split(self, text: str) -> Split:
         if worded := IN_WORDS.match(text):

@@ -40,11 +40,12 @@ class HttpClient:
 
     async def call(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], T]) -> T:
         """Post `body`, or get `path`, and `read` the reply. Raises a `Problem` for anything else."""
+        url = self.address + path  # the client is slow to join them
         try:
             if body:
-                content = await self.openai.post(path, cast_to=bytes, body=body)
+                content = await self.openai.post(url, cast_to=bytes, body=body)
             else:
-                content = await self.openai.get(path, cast_to=bytes)
+                content = await self.openai.get(url, cast_to=bytes)
         except openai.APIStatusError as error:
             problem = self._problem(error.status_code, error_of(error.body))
             problem.retry_after = _retry_after(error.response.headers)
