@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 
 LOG_SECONDS = 20
+RUNAWAY = 2  # times the mean duration of a task
 
 
 class TimeLeft:
@@ -39,9 +40,10 @@ class TimeLeft:
             return
         now, made = time.monotonic(), self.done + sum(self.parts.values())
         at_this_pace = (now - self.loading() - self.began) * (self.due - made) / made
-        # A run ends with its longest tasks, and one that is overdue tends to take as long again.
+        # A run ends with its longest tasks, and one that has run away tends to take as long again.
         oldest = now - next(iter(self.started.values()), now)
-        self.end = now + at_this_pace + max(0, oldest - self.durations / self.done)
+        tail = oldest if oldest > RUNAWAY * self.durations / self.done else 0
+        self.end = now + at_this_pace + tail
 
     def seconds_left(self) -> float | None:
         return None if self.end is None else self.end - time.monotonic()
@@ -63,8 +65,9 @@ def progress(work: Iterable[str], unit: str, total: int, time_left: TimeLeft) ->
     with Progress(*columns, console=console, redirect_stdout=False) as bar:
         task, logged = bar.add_task(unit, total=total, completed=total - time_left.due), time.monotonic()
         for key in work:
-            time_left.task_done(key)
-            bar.advance(task)
+            # Before counting it: the first of a burst would make the pace look far too slow.
             if not console.is_interactive and time.monotonic() - logged > LOG_SECONDS:
                 console.print(bar)
                 logged = time.monotonic()
+            time_left.task_done(key)
+            bar.advance(task)

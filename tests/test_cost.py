@@ -92,4 +92,6 @@ def test_the_time_left_allows_for_a_task_that_runs_on(monkeypatch):
         time_left.task_started(key)
         clock["now"] += 2
         time_left.task_done(key)
-    assert time_left.seconds_left() == pytest.approx(2 + (20 - 2))
+        if key == "b":  # it is not yet unusual
+            assert time_left.seconds_left() == pytest.approx(18)
+    assert time_left.seconds_left() == pytest.approx(2 + 20)
