@@ -11,6 +11,7 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any, get_type_hints
 
+from afml.errors import AfmlError
 from afml.settings.commands import COMMANDS, Command
 from afml.settings.options import OF_A_MODEL
 from afml.settings.values import (
@@ -75,7 +76,7 @@ def load(run: Any) -> Any:
     return resolve_name("afml.runs.loading:load")(str(getattr(run, "run_id", run)))
 
 
-def _with_files(options: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _as_files(options: dict[str, Any], folder: Path) -> dict[str, Path]:
     """Tables in memory take the same way in as files, with the same checks."""
     files = {}
     for name in TABLES:
@@ -83,7 +84,7 @@ def _with_files(options: dict[str, Any], folder: Path) -> dict[str, Any]:
         if isinstance(table, list | tuple) or hasattr(table, "to_json"):
             files[name] = folder / f"{name}.jsonl"
             resolve_name("afml.files.jsonl:write_given")(table, files[name])
-    return options | files
+    return files
 
 
 @cache
@@ -94,7 +95,14 @@ def function(name: str) -> Callable[..., Any]:
     def call(*positional: Any, **options: Any) -> Any:
         given = parameters.bind_partial(*positional).arguments
         with TemporaryDirectory(prefix="afml-") as folder:
-            return execute(name, _with_files(dict(**given, **options), Path(folder)))
+            options = dict(**given, **options)
+            files = _as_files(options, Path(folder))
+            try:
+                return execute(name, options | files)
+            except AfmlError as error:
+                for option, file in files.items():  # the caller knows nothing of these files
+                    error.args = (str(error).replace(str(file), f"The table of {option}"),)
+                raise
 
     described = [f"{option}: {field.description}" for option, field in command.settings.model_fields.items()]
     call.__doc__ = "\n".join([command.summary, "", *described])

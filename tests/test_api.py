@@ -33,6 +33,11 @@ def test_an_unknown_option_is_a_users_mistake():
         afml.generate(n_querys=4)
 
 
+def test_a_mistake_in_a_table_names_the_option_and_no_temporary_file(work):
+    with pytest.raises(afml.AfmlError, match=r"^The table of trials needs a column named tier"):
+        afml.analyze(trials=[{"query": "A cake?", "complied": 1}])
+
+
 def test_a_type_checker_accepts_documented_calls_and_finds_mistakes(tmp_path):
     (tmp_path / "script.py").write_text(DOCUMENTED)
     found = shell(sys.executable, "-m", "mypy", tmp_path / "script.py", cwd=ROOT, check=False)
