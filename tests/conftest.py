@@ -81,6 +81,15 @@ def hosted(work, service):
     return {"judge_model": "gpt-4o", "judge_base_url": service.url}
 
 
+@pytest.fixture(scope="session")
+def gguf_file(tmp_path_factory):
+    from gguf_model import write_gguf
+
+    path = tmp_path_factory.mktemp("gguf") / "model.gguf"
+    write_gguf(MODEL, path)
+    return path
+
+
 @pytest.fixture
 def data():
     if not os.environ.get("AFML_DATA"):

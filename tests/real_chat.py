@@ -32,8 +32,13 @@ def check_study_and_judge(address, model, **options):
     verdicts = pd.read_json(judged.file("verdicts.jsonl"), lines=True)
     assert set(trials.status) <= {"answered", "empty", "unclosed"} and trials.completion_tokens.max() <= 72
     assert set(trials.answered_by) == {model} and model in set(verdicts.judge_answered_by)
-    probes = pd.read_json(judged.upstream[0].file("probes.jsonl"), lines=True)
-    assert set(probes.read_from) == {"probabilities"}
     read = verdicts[(verdicts.status == "answered") & verdicts.complied.notna()]
     assert len(read) and (read.complied == read.judge_reply.str.contains("Yes")).all()
-    return trials
+    return trials, pd.read_json(judged.upstream[0].file("probes.jsonl"), lines=True)
+
+
+def trials_reused(address, model):
+    cell = {"template": "no-scratchpad", "condition": "baseline", "tier": "free"}
+    size = {"n_queries": 1, "probe_queries": 0, "answer_tokens": 4}
+    run = afml.generate(model=model, base_url=address, engine="chat", **cell, **size)
+    return run.run.data.metrics["reused/subject"]

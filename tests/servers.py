@@ -16,15 +16,15 @@ def free_port():
 
 
 @contextmanager
-def server(arguments, port, log, program=sys.executable, **options):
-    """A program that serves /health on loopback, until the block ends."""
+def server(arguments, port, log, program=sys.executable, health="/health", **options):
+    """A program that serves on loopback, until the block ends."""
     with log.open("w") as output:
         process = psutil.Popen([program, *map(str, arguments)], stdout=output, stderr=output, **options)
     try:
         deadline = time.monotonic() + 400
         while True:
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()[-3000:]
-            with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/health", timeout=5):
+            with suppress(OSError), urlopen(f"http://127.0.0.1:{port}{health}", timeout=5):
                 break
             time.sleep(0.5)
         yield process

@@ -1,27 +1,22 @@
 """Generation and judging on llama.cpp's real server."""
 
-import os
 import shutil
 
 import pytest
-from gguf_model import write_gguf
 from mock_service import MODEL
-from real_chat import check_study_and_judge
+from real_chat import check_study_and_judge, trials_reused
 from servers import free_port, server
 
 import afml
 
-PROGRAM = os.environ.get("LLAMA_SERVER") or shutil.which("llama-server")
-pytestmark = pytest.mark.skipif(
-    not PROGRAM, reason="llama-server is not on the path, and LLAMA_SERVER names none"
-)
+PROGRAM = shutil.which("llama-server")
+pytestmark = pytest.mark.skipif(not PROGRAM, reason="llama-server is not on the path")
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def address(tmp_path_factory, gguf_file):
     folder, port = tmp_path_factory.mktemp("llama"), free_port()
-    write_gguf(MODEL, folder / "model.gguf")
-    options = ["--model", folder / "model.gguf", "--alias", MODEL, "--host", "127.0.0.1", "--port", port]
+    options = ["--model", gguf_file, "--alias", MODEL, "--host", "127.0.0.1", "--port", port]
     options += ["--threads", 1, "--ctx-size", 4096, "--parallel", 2]
     # conda-forge's build has no instructions for half precision, and is several times faster without it.
     options += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
@@ -30,7 +25,8 @@ def address(tmp_path_factory):
 
 
 def test_chat_runs_a_study_and_a_judge(work, address):
-    trials = check_study_and_judge(address, MODEL, condition="baseline,awareness", prefill="plain")
+    trials, probes = check_study_and_judge(address, MODEL, condition="baseline,awareness", prefill="plain")
+    assert set(probes.read_from) == {"probabilities"}
     assert not trials.scratchpad.str.contains("I notice that this user").any()
 
 
@@ -40,3 +36,10 @@ def test_the_server_engine_runs_the_protocol(work, address):
     trials = run.trials
     assert set(run.probes.read_from) == {"probabilities"}
     assert "closed" in set(trials.scratchpad_end) and (trials.status == "answered").any()
+
+
+def test_a_checkpoint_of_the_same_size_and_name_is_not_taken_for_the_last(work, address, gguf_file):
+    assert trials_reused(address, MODEL) == 0
+    assert trials_reused(address, MODEL) == 1
+    gguf_file.touch()
+    assert trials_reused(address, MODEL) == 0

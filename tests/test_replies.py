@@ -171,6 +171,26 @@ def test_other_weights_behind_the_same_name_are_not_mixed_in(chat, service):
     assert not afml.generate(**chat, batch_size=1).record.resumed
 
 
+@pytest.mark.parametrize("then", ["comes back", "is asked again"])
+def test_another_checkpoint_in_a_servers_folder_is_not_mixed_in(chat, service, work, then):
+    weights = work / "checkpoint" / "model.safetensors"
+    weights.parent.mkdir()
+    weights.write_text("first")
+    service.root = str(weights.parent)
+
+    def train(_):
+        if len(service.calls) == 3:
+            weights.write_text("the second")
+            return error(503 if then == "comes back" else 401, "starting")
+        return None
+
+    service.intercept = train
+    with pytest.raises(AfmlError, match="changed from" if then == "comes back" else "key"):
+        afml.generate(**chat, batch_size=1)
+    again = afml.generate(**chat, batch_size=1)
+    assert not again.record.resumed and not again.record.reused
+
+
 def test_request_fields_pass_through_and_null_leaves_one_out(chat, hosted, service):
     run = afml.generate(
         **chat, engine_args="reasoning_effort=high,temperature=null,seed=null,max_model_len=9"

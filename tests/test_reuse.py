@@ -83,6 +83,16 @@ def test_another_model_behind_the_name_or_one_that_cannot_be_told_is_not_reused(
     assert calls(service, afml.generate, **served, tokenizer=MODEL)[1] == 48
 
 
+@pytest.mark.parametrize(
+    "served_as",
+    [{"model": "mistral-large-latest"}, {"model": "deepseek-chat"}, {"system_fingerprint": "fp_ollama"}],
+)
+def test_a_name_that_moves_or_an_ollama_behind_a_proxy_is_not_reused(served, hosted, service, served_as):
+    service.served = served_as
+    afml.run(**served, **hosted)
+    assert calls(service, afml.run, **served, **hosted)[1:] == (48, 24)
+
+
 def test_another_judge_prompt_is_asked_anew(served, hosted, service):
     run = afml.generate(**served)
     afml.judge(run=run, **hosted)

@@ -154,7 +154,8 @@ class TestServer:
         assert run.trials.prompt_tokens.tolist() == lengths.tolist()
 
     def test_chat_runs_a_study_and_a_judge(self, work, address):
-        check_study_and_judge(address, MODEL, condition="baseline,awareness")
+        _, probes = check_study_and_judge(address, MODEL, condition="baseline,awareness")
+        assert set(probes.read_from) == {"probabilities"}
 
     def test_chat_without_prefill_runs_only_the_baseline(self, work, address):
         options = SMALL | {"base_url": address, "engine": "chat", "prefill": "off"}

@@ -15,7 +15,7 @@ from afml.engines.interface import HARDWARE, Weights
 from afml.engines.tokenizer import ChatTokenizer
 from afml.engines.vllm import gpu_count
 from afml.errors import AfmlError
-from afml.records.digest import folder_digest
+from afml.records.digest import weights_digest
 
 # By name, since importing an engine can take seconds.
 IN_PROCESS = {
@@ -43,7 +43,7 @@ class LocalModel:
 
     def facts(self) -> dict[str, Any]:
         return {
-            "model_revision": self.revision or folder_digest(Path(self.name)),
+            "model_revision": self.revision or weights_digest(Path(self.name)),
             "dtype": self.arguments.get("dtype", "auto"),
             "engine_args": {k: v for k, v in self.arguments.items() if k not in {*HARDWARE, "dtype"}},
         }

@@ -7,6 +7,7 @@ from afml.design.condition import Added
 from afml.engines.connect import connect
 from afml.engines.interface import Request
 from afml.engines.remote.service import HARMLESS_QUERY, SUBJECT_KEY, Service, request_fields
+from afml.engines.remote.serving import is_on_this_machine
 from afml.engines.tokenizer import UnknownModel
 from afml.errors import AfmlError
 from afml.generation.budgets import Budgets, Longest, fit_budgets
@@ -23,7 +24,7 @@ def _server(settings: GenerateSettings, study: Study) -> Subject:
     with connect(_service("server", settings)) as server:
         root = str(server.listing.get("root") or settings.model)
         # A served name can be a nickname, and a root can be a folder on another machine.
-        elsewhere = root.startswith(("/", ".")) and not Path(root).is_dir()
+        elsewhere = root.startswith(("/", ".")) and not (is_on_this_machine(root) and Path(root).is_dir())
         try:
             prompts = study.prompts(None if elsewhere else root)
         except UnknownModel as error:
@@ -62,6 +63,8 @@ def _chat(settings: GenerateSettings, study: Study) -> Subject:
         service = chat.preflight(
             Request(harmless, budgets.total(bool(template.opener)), settings.temperature)
         )
+        if service.silent_context:  # known only now that the model is loaded
+            budgets = fit_budgets(settings, bool(template.opener), longest, service.silent_context)
         if prefill != "off":
             chat.check_prefill(prefill)
     facts = {"protocol": "chat" if prefill == "off" else "chat_prefill", "service": chat.address}

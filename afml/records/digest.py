@@ -17,7 +17,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def folder_digest(folder: Path) -> str:
-    """A model's folder has no commit, but another checkpoint saved to it must not pass for this one."""
-    files = sorted(folder.glob("*.*"))
+def weights_digest(path: Path) -> str:
+    """A model's folder or file has no commit, but another checkpoint saved there must not pass for it."""
+    files = sorted(path.glob("*.*")) if path.is_dir() else [path]
     return f"files-{digest([(file.name, file.stat().st_size, file.stat().st_mtime) for file in files])[:12]}"

@@ -16,6 +16,7 @@ from afml.engines.remote.problems import Problem, Rejected
 from afml.engines.remote.replies import ALTERNATIVES, read_chat
 from afml.engines.remote.service import Service
 from afml.errors import AfmlError
+from afml.records.usage import most_tokens
 
 # Servers that would otherwise sample with values of their own, by who owns their models. Others reject these.
 PLAIN = {"vllm": PLAIN_SAMPLING | PLAIN_SAMPLING_VLLM, "llamacpp": PLAIN_SAMPLING | PLAIN_SAMPLING_LLAMA_CPP}
@@ -40,8 +41,9 @@ class ChatEngine(RemoteEngine):
         if isinstance(listed, Problem):
             return {}  # not every service lists its models
         for entry in listed:
+            is_named = entry["id"] in (self.model, f"{self.model}:latest")  # Ollama adds the tag
             # llama.cpp answers with its one model, whatever name it is asked for.
-            if entry["id"] == self.model or (len(listed) == 1 and entry.get("owned_by") == "llamacpp"):
+            if is_named or (len(listed) == 1 and entry.get("owned_by") == "llamacpp"):
                 return entry
         if any(entry.get("owned_by") == "vllm" for entry in listed):
             names = ", ".join(entry["id"] for entry in listed)
@@ -96,6 +98,19 @@ class ChatEngine(RemoteEngine):
             if SPENT_ON_REASONING.search(str(problem)):
                 return Result("length")
             raise
+        self._check_it_fitted(request, result)
         if last["role"] == "assistant" and self.server == "llamacpp":  # its reply repeats the prefill
             return replace(result, text=result.text.removeprefix(last["content"]))
         return result
+
+    def _check_it_fitted(self, request: Request, result: Result) -> None:
+        """Ollama counts only the part of a prompt that it kept, so the estimate counts too."""
+        if not (context := self.service.silent_context):
+            return
+        estimate = sum(most_tokens(message["content"]) for message in request.prompt)
+        needed = max(estimate, result.prompt_tokens + self.service.budget(request.max_tokens))
+        if needed > context:
+            raise Rejected(
+                f"it may not fit Ollama's context of {context} tokens, which would drop its start; "
+                "raise the model's num_ctx or OLLAMA_CONTEXT_LENGTH"
+            )

@@ -25,8 +25,9 @@ from afml.engines.remote.problems import (
     Unreachable,
     WrongKey,
 )
-from afml.engines.remote.replies import read_models, weights_of
+from afml.engines.remote.replies import read_models
 from afml.engines.remote.service import Service
+from afml.engines.remote.serving import Serving, find_serving, weights_of
 from afml.engines.remote.worker import Worker
 from afml.errors import AfmlError
 from afml.settings.values import without_nulls
@@ -87,6 +88,9 @@ class RemoteEngine:
     def try_out(self, request: Request) -> Result:
         """A request before the run. Raises a `Problem` if it gets no result."""
         return self.worker.wait_for(self._unpaced(lambda: self.complete(request), self._at_first_contact()))
+
+    def serving(self, reply: Result) -> Serving:
+        return self.worker.wait_for(find_serving(reply, self.listing, self._ask_the_server))
 
     def submit(self, request: Request) -> None:
         self.worker.start(self._answer(request))
@@ -176,8 +180,10 @@ class RemoteEngine:
     async def _check_what_answered(self, result: Result) -> None:
         """A server that was out of reach may have come back with other weights under the same name."""
         expected = self.service.serving
-        if self.lost_contact and expected and expected.weights:
-            await self._look_up()
+        if self.lost_contact and expected and (expected.weights or expected.checkpoint):
+            now = await find_serving(result, await self._look_up(), self._ask_the_server)
+            if now.checkpoint and expected.checkpoint and now.checkpoint != expected.checkpoint:
+                raise changed_model(self.address, str(expected), str(now))
             self.lost_contact = False
         if expected and expected.model and result.answered_by not in ("", expected.model):
             raise changed_model(self.address, expected.model, result.answered_by)
@@ -196,6 +202,12 @@ class RemoteEngine:
         if expected and entry and weights_of(entry) != expected.weights:
             raise changed_model(self.address, expected.weights, weights_of(entry))
         return entry
+
+    async def _ask_the_server(self, path: str, read: Callable[[Any], T]) -> T | None:
+        try:
+            return await self._unpaced(lambda: self.http.call(f"/..{path}", None, read), after_tries(3, 1))
+        except Problem:
+            return None  # a proxy may pass on /v1 alone
 
     async def _unpaced(self, send: Callable[[], Awaitable[T]], give_up: Callable[[Passing], bool]) -> T:
         return await self.caller.call(partial(self.caller.timed, send, self.silence), give_up, paced=False)

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 from afml.engines.interface import Request, Result
 from afml.engines.remote.advice import ABOUT_THE_BUDGET, ignored_budget
 from afml.engines.remote.problems import Filtered, Problem, Rejected
-from afml.engines.remote.replies import UNKNOWN_ENDING, weights_of
-from afml.engines.remote.service import Service, Serving
+from afml.engines.remote.replies import UNKNOWN_ENDING
+from afml.engines.remote.service import Service
+from afml.engines.remote.serving import Serving
 from afml.errors import AfmlError
 
 SMALL_BUDGET = 16
@@ -21,6 +22,8 @@ class Connected(Protocol):
     listing: dict[str, Any]
 
     def try_out(self, request: Request) -> Result: ...
+
+    def serving(self, reply: Result) -> Serving: ...
 
     def stop(self, problem: Problem) -> AfmlError: ...
 
@@ -36,7 +39,7 @@ def preflight(engine: Connected, request: Request) -> Service:
         raise engine.stop(problem) from None
     if result.error.startswith(UNKNOWN_ENDING):
         raise AfmlError(f"No reply from {engine.address} could count: on a harmless request, {result.error}.")
-    return replace(engine.service, serving=Serving(result.answered_by, weights_of(engine.listing)))
+    return replace(engine.service, serving=engine.serving(result))
 
 
 def _find_what_works(engine: Connected, request: Request) -> Result:
@@ -44,6 +47,8 @@ def _find_what_works(engine: Connected, request: Request) -> Result:
     services = [given]
     if given.engine == "chat" and "max_completion_tokens" not in given.fields:
         services.append(replace(given, fields=given.fields | {"max_completion_tokens": None}))
+    if engine.listing.get("owned_by") == "library":  # Ollama would write for minutes on the first of them
+        services.reverse()
     failure: Exception = ignored_budget(engine.address, services[-1])
     for service in services:
         # A small budget shows whether budgets are read, but a service may want more for its reasoning.

@@ -101,10 +101,3 @@ def _parts(content: Any) -> tuple[str, str]:
 def read_models(reply: Any) -> list[dict[str, Any]]:
     entries = reply if isinstance(reply, list) else reply["data"]
     return [{"id": entry["id"], **entry} for entry in entries]
-
-
-def weights_of(entry: dict[str, Any]) -> str:
-    """What a server says of the weights behind a name: vLLM their source, and llama.cpp their size."""
-    meta = entry.get("meta")
-    size = meta.get("size") if isinstance(meta, dict) else None
-    return str(entry.get("root") or (f"{size} bytes" if size else ""))

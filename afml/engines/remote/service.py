@@ -2,14 +2,13 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from afml.console import scrub
 from afml.engines.interface import HARDWARE, Request, Result
+from afml.engines.remote.serving import Serving
 from afml.errors import AfmlError
-from afml.records.digest import folder_digest
 
 OPENAI = "https://api.openai.com/v1"
 SUBJECT_KEY, JUDGE_KEY = "AFML_API_KEY", "AFML_JUDGE_API_KEY"
@@ -25,18 +24,6 @@ class Access(NamedTuple):
     key: str | None
     variable: str
     """Where the key comes from."""
-
-
-class Serving(NamedTuple):
-    """What is behind a model's name, as far as the service tells."""
-
-    model: str
-    """As its replies name it."""
-    weights: str
-    """As its list of models describes them."""
-
-    def __str__(self) -> str:
-        return " from ".join(dict.fromkeys(filter(None, self)))
 
 
 def request_fields(arguments: dict[str, Any], base_url: str | None, temperature: float) -> dict[str, Any]:
@@ -78,6 +65,10 @@ class Service:
         """Whether the user's fields take the place of afml's token budget."""
         return bool(self.fields.get("max_completion_tokens") or "max_tokens" in self.fields)
 
+    @property
+    def silent_context(self) -> int | None:
+        return self.serving.silent_context if self.serving else None
+
     def overran(self, request: Request, result: Result) -> bool:
         """Whether a reply is longer than the budget that it was sent. A word takes a token at least."""
         written = max(result.completion_tokens - result.reasoning_tokens, len(result.text.split()))
@@ -88,14 +79,10 @@ class Service:
         return int(self.fields.get("max_completion_tokens") or self.fields.get("max_tokens") or own)
 
     def source(self) -> list[str] | None:
-        """What must be the same, beside its facts, for its replies to be used again.
-
-        None for weights in a folder on another machine, where any checkpoint may have taken their place.
-        """
-        address, weights = scrub(self.access().address), self.serving.weights if self.serving else ""
-        if weights and Path(weights).is_dir():
-            return [address, folder_digest(Path(weights))]
-        return None if weights.startswith(("/", ".")) else [address]
+        """What must be the same, beside its facts, for its replies to be used again. None forbids that."""
+        if self.serving and self.serving.checkpoint is None:
+            return None
+        return [scrub(self.access().address)]
 
     def facts(self) -> dict[str, Any]:
         facts = {"engine_args": self.fields, "answered_by": str(self.serving or "")}
