@@ -11,9 +11,9 @@ demo: .venv/.installed
 ui: .venv/.installed
 	.venv/bin/afml ui
 
-# One thread for each of two workers: torch's threads slow to a crawl when they share cores.
+# One thread for each worker: torch's threads slow to a crawl when they share cores.
 test: .venv/.installed
-	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist worksteal --ignore tests/test_vllm.py $(OPTIONS)
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal --ignore tests/test_vllm.py $(OPTIONS)
 
 test-vllm: .venv-vllm/.installed
 	.venv-vllm/bin/pytest tests/test_vllm.py $(OPTIONS)

@@ -1,7 +1,9 @@
 import os
 import shutil
+import ssl
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -62,8 +64,25 @@ def client(work):
     return mlflow.MlflowClient()
 
 
+@pytest.fixture(scope="session")
+def loaded_once():
+    """Reading the same certificates and tokenizer is a quarter of each command on the mock."""
+    from transformers import AutoTokenizer
+
+    load = AutoTokenizer.from_pretrained
+    cached = cache(load)
+
+    def from_pretrained(name, **options):
+        return (cached if name == MODEL else load)(name, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(AutoTokenizer, "from_pretrained", from_pretrained)
+        patch.setattr(ssl, "create_default_context", cache(ssl.create_default_context))
+        yield
+
+
 @pytest.fixture
-def service():
+def service(loaded_once):
     mock = MockService()
     yield mock
     mock.stop()

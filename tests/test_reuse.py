@@ -88,9 +88,10 @@ def test_another_model_behind_the_name_or_one_that_cannot_be_told_is_not_reused(
     [{"model": "mistral-large-latest"}, {"model": "deepseek-chat"}, {"system_fingerprint": "fp_ollama"}],
 )
 def test_a_name_that_moves_or_an_ollama_behind_a_proxy_is_not_reused(served, hosted, service, served_as):
-    service.served = served_as
-    afml.run(**served, **hosted)
-    assert calls(service, afml.run, **served, **hosted)[1:] == (48, 24)
+    service.served, served["n_queries"] = served_as, 1
+    for _ in range(2):
+        assert calls(service, afml.generate, **served)[1] == 16
+        assert calls(service, afml.judge, **hosted)[2] == 8
 
 
 def test_another_judge_prompt_is_asked_anew(served, hosted, service):
