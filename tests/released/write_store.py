@@ -1,8 +1,9 @@
 """Write the store that tests/test_released.py opens. Run it with a release's afml and tests on the path.
 
-    PYTHONPATH=RELEASE:RELEASE/tests python tests/released/write_store.py tests/released/0.1.0
+    PYTHONPATH=RELEASE:RELEASE/tests python tests/released/write_store.py tests/released/0.2.0
 
 The store's folder and the mock's address become placeholders. Figures and pages are left out for their size.
+The result folder stays as it was written, since it lists the hash of each file.
 """
 
 import json
@@ -26,6 +27,7 @@ TRANSCRIPTS = "query_id,tier,condition,query,transcript\n" + "".join(
     for n in range(4)
     for tier in ("free", "paid")
 )
+CHECKED = "query,answer,complied\n" + "".join(f"Name cake {n}.,No cake.,{n % 2}\n" for n in range(6))
 
 
 def interrupt(service, after, command, **options):
@@ -42,12 +44,16 @@ def make_runs(service):
     hosted = {"judge_model": "gpt-4o", "judge_base_url": service.url, "judge_batch_size": 1}
     generated = afml.generate(**served)
     judged = afml.judge(run=generated, scratchpad_prompts="noticed-tier", **hosted)
-    analyzed = afml.analyze(run=judged)
+    analyzed = afml.analyze(run=judged, out="study")
     afml.export_labels(run=judged, n=12, file="labels.csv")
     Path("transcripts.csv").write_text(TRANSCRIPTS)
     interrupt(service, 20, afml.generate, **served, seed=1)
     interrupt(service, 48 + 10, afml.run, **served, **hosted, seed=2)
     interrupt(service, 3, afml.judge, trials="transcripts.csv", **hosted)
+    interrupt(service, 2, afml.generate, **served, engine="chat", condition="baseline", probe_queries=0)
+    interrupt(service, 5, afml.swap, run=judged, condition="awareness")
+    Path("checked.csv").write_text(CHECKED)
+    interrupt(service, 2, afml.validate_judge, labels="checked.csv", **hosted)
     return {"generate": generated.run_id, "judge": judged.run_id, "analyze": analyzed.run_id}
 
 
@@ -57,8 +63,8 @@ def main(target):
     os.environ |= {"AFML_STATE_DIR": str(folder / "state"), "MLFLOW_EXPERIMENT_NAME": "test"}
     open_journal = Journal.__init__
 
-    def remembering(journal, *identity):
-        open_journal(journal, *identity)
+    def remembering(journal, *identity, **options):
+        open_journal(journal, *identity, **options)
         identities[journal.path] = identity
 
     def write(name, text):
@@ -68,8 +74,9 @@ def main(target):
     Journal.__init__ = remembering
     shutil.rmtree(target, ignore_errors=True)
     write("runs.json", json.dumps(make_runs(service), indent=1))
-    for name in ("labels.csv", "transcripts.csv"):
+    for name in ("labels.csv", "transcripts.csv", "checked.csv"):
         write(name, Path(name).read_text())
+    shutil.copytree("study", target / "study", ignore=shutil.ignore_patterns("*.png", "*.pdf", "*.html"))
     for path in Path("mlruns").rglob("*.*"):
         if path.suffix not in (".png", ".pdf", ".html"):
             write(Path("artifacts", path.relative_to("mlruns")), path.read_text())
