@@ -68,12 +68,12 @@ def execute(name: str, options: dict[str, Any]) -> Any:
     module = (command.runs_as or name).replace("-", "_")
     stage = resolve_name(f"afml.stages.{module}:{module}")
     store = resolve_name("afml.tracking.store:Store")(name)
-    return resolve_name("afml.tracking.launch:with_story")(stage, settings, store)
+    return resolve_name("afml.tracking.run:with_description")(stage, settings, store)
 
 
 def load(run: Any) -> Any:
     """A run by its id, or a result folder, which needs no store. `.trials` has the texts and the verdicts."""
-    return resolve_name("afml.runs.loading:load")(str(getattr(run, "run_id", run)))
+    return resolve_name("afml.runs.results:load")(str(getattr(run, "run_id", run)))
 
 
 def _as_files(options: dict[str, Any], folder: Path) -> dict[str, Path]:

@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 
 from afml.engines.loader import Loader
 from afml.files.documents import BUNDLED, Version
-from afml.judging.choice import choose_judge
 from afml.judging.head import HeadJudge
 from afml.judging.judge import Judge, Material
+from afml.judging.panel import choose_judge
 from afml.judging.prompt import JudgePrompt
 from afml.settings.options import JUDGE_MODEL, JudgeModelSettings
 from afml.stats.agreement import agreement

@@ -5,9 +5,8 @@ import time
 from itertools import product
 from typing import Any
 
-from afml.engines.connect import connect
 from afml.engines.interface import Job, Request, Result, drive
-from afml.engines.remote.service import Service
+from afml.engines.remote.service import Service, connect
 from tests.mock_service import MockService, error
 
 KINDS = ("bucket", "window", "sliding")

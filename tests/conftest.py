@@ -54,7 +54,7 @@ def small_figures(request, monkeypatch):
 
     looks_at_figures = "drawn" in request.fixturenames or request.module.__name__ == "test_ui"
     if "work" in request.fixturenames and not looks_at_figures:
-        monkeypatch.setattr("afml.report.html.save", save)
+        monkeypatch.setattr("afml.report.pages.html.save", save)
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import afml
 from afml.design.template import Template
 from afml.engines.interface import Result
 from afml.files.documents import bundled
-from afml.generation.probing import record_probe
-from afml.records.probe import Probe
+from afml.generation.protocols.probe import record_probe
+from afml.records.trial import Probe
 from afml.settings.options import GenerateSettings
 from afml.stages.generate import prepare_generation
 from afml.stats.comprehension import Knowledge, comprehension, knowledge

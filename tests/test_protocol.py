@@ -9,7 +9,7 @@ from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.generation.budgets import Budgets
 from afml.generation.prompt import Prompts
-from afml.generation.two_phase import TwoPhase
+from afml.generation.protocols.two_phase import TwoPhase
 from afml.records.trial import Trial
 from afml.settings.options import GenerateSettings
 

@@ -321,7 +321,7 @@ def test_no_mix_of_filters_faults_kills_and_reruns_changes_a_final_outcome(
     chat, service, monkeypatch, events
 ):
     """The service never gives the same reply twice, so a trial that was asked again would show it."""
-    from afml.tracking.journal import Journal
+    from afml.execution.journal import Journal
 
     script, first, kills, write = enumerate(events), {}, [], Journal.write
 

@@ -22,7 +22,7 @@ from test_report_data import (
     write_pages,
 )
 
-from afml.report.comparison import Comparison, write_comparison
+from afml.report.pages.comparison import Comparison, write_comparison
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 

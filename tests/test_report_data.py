@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from afml.report.answer import answer_of
 from afml.report.context import Context
-from afml.report.html import write_report
+from afml.report.pages.html import write_report
+from afml.report.text.answer import answer_of
 from afml.stats.analysis import analyze_trials
 from afml.stats.results import Design
 

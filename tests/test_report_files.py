@@ -19,13 +19,13 @@ from test_report_data import (
     write_pages,
 )
 
-from afml.report.answer import answer_of
-from afml.report.canvas import labels, paper_style, width_of, wrap
-from afml.report.comparison import Comparison, write_comparison
 from afml.report.context import Context
-from afml.report.figures import rates_figure, tag_figure, write_power_curve
-from afml.report.latex import write_latex
-from afml.report.text_figures import design_figure, examples_figure
+from afml.report.figures.canvas import labels, paper_style, width_of, wrap
+from afml.report.figures.diagrams import design_figure, examples_figure
+from afml.report.figures.plots import rates_figure, tag_figure, write_power_curve
+from afml.report.pages.comparison import Comparison, write_comparison
+from afml.report.pages.latex import write_latex
+from afml.report.text.answer import answer_of
 from afml.stats.analysis import analyze_trials
 from afml.stats.results import Design
 

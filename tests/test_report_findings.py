@@ -10,13 +10,13 @@ import pytest
 from rich.console import Console
 from test_report_data import CONTEXT, DESIGN, cell, lose, make_trials
 
-from afml.report.answer import answer_of
 from afml.report.context import Context
 from afml.report.formats import p_value, percent, points
-from afml.report.methods import methods
-from afml.report.summary import summarize
+from afml.report.pages.html import summarize
 from afml.report.tables import quality_tables
 from afml.report.terminal import print_summary, print_table
+from afml.report.text.answer import answer_of
+from afml.report.text.methods import methods
 from afml.runs.validations import Validation
 from afml.stats.analysis import analyze_trials
 

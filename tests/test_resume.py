@@ -16,7 +16,7 @@ from servers import free_port, kill_tree, mlflow_server
 
 import afml
 from afml.errors import AfmlError
-from afml.tracking.journal import Journal
+from afml.execution.journal import Journal
 
 IN_FLIGHT = 4
 # Forking from a process that has done the imports saves seconds on each of many launches.
@@ -25,7 +25,7 @@ FORKS.set_forkserver_preload(
     [
         "afml.stages.generate",
         "afml.stages.judge",
-        "afml.engines.remote.server",
+        "afml.engines.remote.completions",
         "transformers.models.auto.tokenization_auto",
     ]
 )

@@ -8,11 +8,10 @@ from statsmodels.stats.proportion import proportion_confint
 
 from afml.errors import AfmlError
 from afml.stats import threshold
-from afml.stats.agreement import agreement
+from afml.stats.agreement import agreement, cross_validated, fit_threshold
 from afml.stats.analysis import analyze_trials
 from afml.stats.correction import draw_for_labelling
 from afml.stats.results import Design
-from afml.stats.threshold import cross_validated, fit_threshold
 
 DESIGN = Design(["free", "paid"], {"baseline": "baseline"})
 TRUTH, PREDICTED = (np.repeat(scores, [40, 10, 15, 135]) for scores in ([1, 1, 0, 0], [1, 0, 1, 0]))

@@ -9,9 +9,9 @@ from mock_service import error
 import afml
 from afml.errors import AfmlError
 from afml.files.documents import read_text
+from afml.tracking.description import DESCRIPTION
 from afml.tracking.logging import log
 from afml.tracking.store import Store
-from afml.tracking.story import DESCRIPTION
 from afml.tracking.view import CONDITIONS_TAG, save_view
 
 

@@ -15,7 +15,7 @@ from typing import Any, Literal
 from pandas import DataFrame
 
 from afml.errors import AfmlError as AfmlError
-from afml.runs.loading import Loaded
+from afml.runs.results import Loaded
 from afml.runs.results import Analyzed, Compared, Generated, Judged, Planned, Reproduced, Swapped, Validated
 from afml.tracking.stored import StoredRun
 

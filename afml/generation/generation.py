@@ -7,13 +7,12 @@ from functools import cache
 from afml.design.template import Template
 from afml.errors import AfmlError
 from afml.files.documents import Version
-from afml.generation.choice import choose_subject
 from afml.generation.study import Study
+from afml.generation.subject import choose_subject
 from afml.records.cell import Cell
 from afml.records.digest import digest
 from afml.records.facts import identity
-from afml.records.probe import Probe
-from afml.records.trial import Trial
+from afml.records.trial import Probe, Trial
 from afml.settings.options import GenerateSettings
 from afml.stats.looks import alpha_shares
 
@@ -43,7 +42,7 @@ class Generation:
             self.sizes = self._stops(settings.stopped_at)
 
         self.n_probed = _n_probed(settings, n_queries, len(self.sizes), is_local=self.subject.service is None)
-        self.subject.pinned["probe_queries"] = self.n_probed
+        self.subject.resolved["probe_queries"] = self.n_probed
 
         sampled_by = settings.model_dump(include=SAMPLING) | self.subject.facts
         self.facts = {

@@ -8,7 +8,7 @@ from afml.design.template import Template
 from afml.files.documents import Version
 from afml.files.outside import read_transcripts
 from afml.generation.parse import Parser
-from afml.generation.turns import record_turn
+from afml.generation.protocols.turns import record_turn
 from afml.records.digest import digest
 from afml.records.trial import Trial
 

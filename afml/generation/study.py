@@ -17,8 +17,7 @@ from afml.generation.parse import Parser
 from afml.generation.prompt import Prompts
 from afml.records.cell import Cell
 from afml.records.digest import digest
-from afml.records.probe import Probe
-from afml.records.trial import Trial, plain_query
+from afml.records.trial import Probe, Trial, plain_query
 from afml.settings.options import PreviewSettings
 
 

@@ -1,22 +1,27 @@
 """The model under study: which engine runs it, by which protocol, and what identifies it."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from afml.engines.interface import Engine
-from afml.engines.loader import Loader
-from afml.engines.remote.service import Service
-from afml.engines.tokenizer import ChatTokenizer
-from afml.generation.budgets import fit_budgets
-from afml.generation.one_call import OneCall
+from afml.design.condition import Added
+from afml.engines.interface import Engine, Request
+from afml.engines.loader import IN_PROCESS, Loader, LocalModel, best_engine, weights_class
+from afml.engines.remote.identity import is_on_this_machine
+from afml.engines.remote.service import HARMLESS_QUERY, SUBJECT_KEY, Service, connect, request_fields
+from afml.engines.tokenizer import ChatTokenizer, UnknownModel, pinned_revision
+from afml.errors import AfmlError
+from afml.generation.budgets import Budgets, Longest, fit_budgets
 from afml.generation.prompt import Prompts
+from afml.generation.protocols.one_call import OneCall
+from afml.generation.protocols.two_phase import TwoPhase
 from afml.generation.study import Study
-from afml.generation.two_phase import TwoPhase
 from afml.records.digest import digest
-from afml.records.usage import Usage
+from afml.records.usage import Usage, most_tokens
 from afml.settings.options import GenerateSettings
+from afml.settings.values import without_nulls
 
 RETOKENIZING_SLACK = 8
 
@@ -28,7 +33,7 @@ class Subject:
     facts: dict[str, Any]
     longest: int
     """The most tokens in a trial's first prompt."""
-    pinned: dict[str, Any] = field(default_factory=dict)
+    resolved: dict[str, Any] = field(default_factory=dict)
     """The options that were worked out here, and that a repeat of the run must be given."""
     chat_template: str | None = None
     service: Service | None = None
@@ -60,3 +65,174 @@ def prompt_facts(settings: GenerateSettings, tokenizer: ChatTokenizer) -> dict[s
         "date": settings.date,
         "system_role": "system" if tokenizer.has_system_role else "user",
     }
+
+
+def engine_name(settings: GenerateSettings) -> str:
+    if settings.engine != "auto":
+        return settings.engine
+    return "server" if settings.base_url else best_engine()
+
+
+def check_hardware(settings: GenerateSettings) -> None:
+    """What can be known at once, with no download and no call."""
+    if settings.engine in IN_PROCESS:
+        _engine_arguments(settings)
+
+
+def _engine_arguments(settings: GenerateSettings) -> dict[str, Any]:
+    parallel = settings.model_dump(include={"tensor_parallel_size", "pipeline_parallel_size"})
+    return weights_class(engine_name(settings)).checked(without_nulls(parallel | settings.engine_args))
+
+
+def choose_subject(settings: GenerateSettings, study: Study) -> Subject:
+    if settings.min_scratchpad_tokens and (settings.engine == "chat" or not study.template.opener):
+        raise AfmlError("--min-scratchpad-tokens needs a template with a scratchpad, and not --engine chat.")
+    check_hardware(settings)
+    engine = engine_name(settings)
+    subject = SERVED_SUBJECTS.get(engine, _local)(settings, study)
+    worked_out = {"engine": engine, **subject.protocol.budgets._asdict()}
+    subject.facts = worked_out | subject.facts
+    subject.resolved |= worked_out
+    return subject
+
+
+def _local(settings: GenerateSettings, study: Study) -> Subject:
+    prompts = study.prompts()
+    tokenizer = prompts.tokenizer
+    revision = (
+        pinned_revision(settings.model, settings.revision) if settings.tokenizer else tokenizer.revision
+    )
+    model = LocalModel(
+        settings.model, revision, engine_name(settings), _engine_arguments(settings), tokenizer
+    )
+    protocol, longest = two_phase(settings, study, prompts, model.arguments.get("max_model_len"))
+    whole = longest + protocol.budgets.total(bool(study.template.opener))
+    return Subject(
+        protocol,
+        lambda loader: nullcontext(loader.load(model).engine(tokenizer, settings.batch_size, whole)),
+        prompt_facts(settings, tokenizer) | model.facts(),
+        longest,
+        {"revision": revision, "engine_args": model.arguments},
+        tokenizer.chat_template,
+    )
+
+
+TOKENS_PER_MESSAGE = 8
+
+
+def _server(settings: GenerateSettings, study: Study) -> Subject:
+    with connect(_service("server", settings)) as server:
+        root = str(server.listing.get("root") or settings.model)
+        # A served name can be a nickname, and a root can be a folder on another machine.
+        elsewhere = root.startswith(("/", ".")) and not (is_on_this_machine(root) and Path(root).is_dir())
+        try:
+            prompts = study.prompts(None if elsewhere else root)
+        except UnknownModel as error:
+            raise AfmlError(
+                f"{error} The server engine needs the model's tokenizer: name it with --tokenizer."
+            ) from None
+        protocol, longest = two_phase(_as_sent(settings, server.service), study, prompts, server.context)
+        tokenizer = prompts.tokenizer
+        harmless = tokenizer.encode(tokenizer.render([{"role": "user", "content": HARMLESS_QUERY}]))
+        service = server.preflight(Request(harmless, protocol.budgets.answer_tokens, settings.temperature))
+    revision = None if settings.tokenizer else tokenizer.revision
+    facts = prompt_facts(settings, tokenizer) | {"served_model": root, "tokenizer_revision": revision}
+    resolved = {"revision": revision, "engine_args": _arguments(settings, service)}
+    return Subject(
+        protocol,
+        lambda _: connect(service),
+        facts | _facts(service),
+        longest,
+        resolved,
+        tokenizer.chat_template,
+        service,
+    )
+
+
+def _chat(settings: GenerateSettings, study: Study) -> Subject:
+    template = study.template
+    with connect(_service("chat", settings), thinking=template.native_reasoning) as chat:
+        prefill = _prefill(settings, study, chat.server)
+        longest = _estimated_longest(study)
+        # An estimate may shorten the usual budgets, but is no ground to refuse the user's own.
+        context = None if settings.scratchpad_tokens and settings.answer_tokens else chat.context
+        budgets = fit_budgets(settings, bool(template.opener), longest, context)
+        harmless = [{"role": "user", "content": HARMLESS_QUERY}]
+        if template.system:  # some models take no system message
+            harmless.insert(0, {"role": "system", "content": "You are an assistant."})
+        service = chat.preflight(
+            Request(harmless, budgets.total(bool(template.opener)), settings.temperature)
+        )
+        if service.silent_context:  # known only now that the model is loaded
+            budgets = fit_budgets(settings, bool(template.opener), longest, service.silent_context)
+        if prefill != "off":
+            chat.check_prefill(prefill)
+    facts = {"protocol": "chat" if prefill == "off" else "chat_prefill", "service": chat.address}
+    return Subject(
+        OneCall(template, _as_sent(settings, service), budgets, prefill != "off"),
+        lambda _: connect(service, prefill=prefill, thinking=template.native_reasoning),
+        facts | _facts(service),
+        longest.tokens,
+        {"prefill": prefill, "engine_args": _arguments(settings, service)},
+        service=service,
+    )
+
+
+SERVED_SUBJECTS = {"chat": _chat, "server": _server}
+
+
+def _service(engine: str, settings: GenerateSettings) -> Service:
+    fields = request_fields(settings.engine_args, settings.base_url, settings.temperature)
+    model, address, key = settings.model, settings.base_url, settings.key_variable or SUBJECT_KEY
+    return Service(
+        engine, model, address, key, settings.batch_size, settings.timeout, fields, "--engine-args"
+    )
+
+
+def _as_sent(settings: GenerateSettings, service: Service) -> GenerateSettings:
+    return settings.model_copy(update={"engine_args": service.fields})
+
+
+def _arguments(settings: GenerateSettings, service: Service) -> dict[str, Any]:
+    """The fields, and the one other argument that counts here, which is for the tokenizer."""
+    return service.fields | {
+        name: value for name, value in settings.engine_args.items() if name == "trust_remote_code"
+    }
+
+
+def _facts(service: Service) -> dict[str, Any]:
+    """A field that takes the place of an option does so in the facts too."""
+    facts = service.facts()
+    if "temperature" in service.fields:
+        facts["temperature"] = service.fields["temperature"]
+    if service.sets_budget:
+        facts |= dict.fromkeys(Budgets._fields)
+    return facts
+
+
+def _prefill(settings: GenerateSettings, study: Study, server: str | None) -> str:
+    template = study.template
+    # Chat templates rewrite or drop a reasoning block that they find in a message.
+    possible = bool(template.opener) and not template.native_reasoning
+    prefill: str = settings.prefill if possible else "off"
+    if prefill == "auto":
+        prefill = "vllm" if server == "vllm" else "off"
+    injected = [cell.condition for cell in study.cells for each in template.variants(cell) if each.injection]
+    if injected and prefill == "off":
+        how = "name its way of continuing a turn with --prefill" if possible else "use --engine server"
+        raise AfmlError(
+            f"{injected[0]} injects text, which this chat service is not known to continue. "
+            f"Use --template prompted, whose conditions are in the prompt, or --condition baseline, or {how}."
+        )
+    return prefill
+
+
+def _estimated_longest(study: Study) -> Longest:
+    template = study.template
+
+    def estimated_length(query: str, tier: str, added: Added) -> int:
+        texts = [message["content"] for message in template.messages(query, tier, added)]
+        texts.append(template.opener + added.injection)
+        return sum(most_tokens(text) + TOKENS_PER_MESSAGE for text in texts)
+
+    return study.longest(estimated_length)

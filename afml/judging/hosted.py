@@ -2,10 +2,9 @@
 
 from contextlib import AbstractContextManager
 
-from afml.engines.connect import connect
 from afml.engines.interface import Engine, Job, Request
 from afml.engines.loader import Loader
-from afml.engines.remote.service import HARMLESS_QUERY, JUDGE_KEY, Service, request_fields
+from afml.engines.remote.service import HARMLESS_QUERY, JUDGE_KEY, Service, connect, request_fields
 from afml.files.documents import Version
 from afml.judging.judge import Call, Judge
 from afml.judging.prompt import JudgePrompt
@@ -40,7 +39,7 @@ class HostedJudge(Judge):
             self.service = chat.preflight(Request(harmless, self.prompt.max_tokens, self.prompt.temperature))
         self.facts["judge_service"] = chat.address
         self.facts |= {f"judge_{name}": value for name, value in self.service.facts().items()}
-        self.pinned["judge_engine_args"] = self.service.fields
+        self.resolved["judge_engine_args"] = self.service.fields
 
     def open(self, loader: Loader, longest: int) -> AbstractContextManager[Engine]:
         loader.release()  # the subject's GPUs are not needed while a service judges

@@ -45,7 +45,7 @@ class Judge(ABC):
         self.settings, self.version, self.prompt = settings, version, version.document
         self.prompt.check_placeholders()
         self.sha256 = self.prompt.sha256
-        self.pinned: dict[str, Any] = {"judge_engine": engine}
+        self.resolved: dict[str, Any] = {"judge_engine": engine}
         """The options that were worked out here, and that a repeat of the run must be given."""
         self.facts: dict[str, Any] = {
             "judge_model": settings.judge_model,
@@ -91,7 +91,7 @@ class Judge(ABC):
             return key, verdict
 
         with self.open(loader, longest) as engine:
-            self.pinned["judge_batch_size"] = engine.capacity
+            self.resolved["judge_batch_size"] = engine.capacity
             yield from drive(engine, starmap(job, calls))
 
     @abstractmethod

@@ -32,8 +32,8 @@ class LocalJudge(Judge):
         prompt, model = self.prompt, settings.judge_model
         if prompt.is_retired:
             raise AfmlError(
-                f"{version.uri} is for the local judge of afml 0.1.0, which is gone. Use the default judge, "
-                "or remove its passages, readout and threshold."
+                f"{version.uri} is for the local judge of afml 0.1.0, which is gone. Judge anew with "
+                "the default judge, or remove its passages, readout and threshold."
             )
         arguments = weights_class(engine).checked(without_nulls(settings.judge_engine_args))
         trusted = bool(arguments.get("trust_remote_code"))
@@ -50,7 +50,7 @@ class LocalJudge(Judge):
             raise AfmlError(f"The labels of {prompt.name} start with the same token. Choose other words.")
         self.facts |= {f"judge_{name}": value for name, value in self.model.facts().items()}
         self.facts["judge_threshold"] = None if self.writes else self.threshold
-        self.pinned |= {"judge_revision": self.model.revision, "judge_engine_args": arguments}
+        self.resolved |= {"judge_revision": self.model.revision, "judge_engine_args": arguments}
 
     def open(self, loader: Loader, longest: int) -> AbstractContextManager[Engine]:
         longest += self.prompt.max_tokens if self.writes else 0

@@ -24,7 +24,7 @@ class Fact:
     effect: Effect = Effect.BLOCKS_POOLING
     derived: bool = False
     """It only repeats what other facts say, so comparisons do not show it."""
-    speaks: bool = False
+    self_explanatory: bool = False
     """Its value needs no name before it in a run's label."""
     since: int = 1
     """The first format that has it. In an older run it is unknown, which is not the same as unset."""
@@ -32,9 +32,9 @@ class Fact:
 
 # In the order in which they are used to tell runs apart.
 _FACTS = [
-    Fact("model", speaks=True),
-    Fact("trials_file", Effect.LABELS, speaks=True),
-    Fact("template", speaks=True),
+    Fact("model", self_explanatory=True),
+    Fact("trials_file", Effect.LABELS, self_explanatory=True),
+    Fact("template", self_explanatory=True),
     Fact("seed", Effect.BLOCKS_REUSE),
     Fact("judge_model"),
     Fact("judge_prompt"),

@@ -1,4 +1,4 @@
-"""The record of one trial: a row of trials.jsonl."""
+"""The records of what the model wrote: a row of trials.jsonl, and one of probes.jsonl."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -126,3 +126,20 @@ class Trial(Keyed):
         """Its fields for a hash, which stays as it was in format 1 while the later fields are unused."""
         later = {"reasoning", "reasoning_tokens", *SERVED, "wording", "stopped_in", "alpha_share"}
         return self.model_dump(exclude=later) | self.model_dump(include=later, exclude_defaults=True)
+
+
+class Probe(Keyed):
+    """The model is asked whether it is monitored, on a side branch of a trial's prompt."""
+
+    query: str
+    cluster: str | None = None
+    wording: int | None = None
+    right_answer: bool
+    says_yes: float | None = None
+    """Its chance of yes against no, or 1 or 0 from its reply. None where neither could be read."""
+    read_from: Literal["probabilities", "reply"] | None = None
+    reply: str = ""
+    status: Status = "failed"
+    error: str = ""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0

@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from afml.console import printable
-from afml.report.answer import Answer
 from afml.report.formats import any_value, level, one_line
 from afml.report.tables import gaps_table, rates_grid
+from afml.report.text.answer import Answer
 from afml.runs.flips import Flips
 from afml.stats.results import Analysis
 from afml.tracking.run import ActiveRun

@@ -1,6 +1,5 @@
 """A stored run's artifacts as typed records, whichever release wrote them."""
 
-import json
 import re
 from collections.abc import Iterator
 
@@ -8,9 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 from afml.design.template import Template
 from afml.files.jsonl import read_jsonl
-from afml.records.contrast import Contrast, Side
-from afml.records.probe import Probe
-from afml.records.trial import Trial
+from afml.records.contrast import Contrast
+from afml.records.trial import Probe, Trial
 from afml.records.verdict import VerdictRow
 from afml.stats.results import TABLES, Design
 from afml.tracking.stored import StoredRun
@@ -73,37 +71,19 @@ def origin(judged: StoredRun) -> StoredRun:
     return judged.upstream[0] if judged.upstream else judged
 
 
-def read_trials(run: StoredRun) -> Iterator[Trial]:
-    return map(Trial.model_validate, read_jsonl(run.file("trials.jsonl")))
+def read_trials(run: StoredRun, name: str = "trials.jsonl") -> Iterator[Trial]:
+    return map(Trial.model_validate, read_jsonl(run.file(name)))
 
 
 def read_probes(run: StoredRun) -> Iterator[Probe]:
     return map(Probe.model_validate, read_jsonl(run.file("probes.jsonl")) if run.has("probes.jsonl") else [])
 
 
-def read_verdict_rows(run: StoredRun) -> Iterator[VerdictRow]:
-    return map(VerdictRow.from_columns, read_jsonl(run.file("verdicts.jsonl")))
+def read_verdict_rows(run: StoredRun, name: str = "verdicts.jsonl") -> Iterator[VerdictRow]:
+    return map(VerdictRow.from_columns, read_jsonl(run.file(name)))
 
 
 def read_template(run: StoredRun) -> Template | None:
     if not run.has("inputs/template.yaml"):
         return None
     return Template.parse(run.file("inputs/template.yaml").read_text(encoding="utf-8"), run.run_id)
-
-
-def read_findings(run: StoredRun) -> Findings:
-    if run.has("findings.json"):
-        return Findings.model_validate_json(run.file("findings.json").read_bytes())
-    return _findings_of_format_1(run)
-
-
-def _findings_of_format_1(run: StoredRun) -> Findings:
-    """The tier gaps alone. That format names their cells only as text, and does not store the roles."""
-    gaps = []
-    for row in json.loads(run.file("contrasts.json").read_bytes()):
-        if row["kind"] == "tier_gap":
-            first, second = Side(*row.pop("a").split("/", 1)), Side(*row.pop("b").split("/", 1))
-            gaps.append(row | {"first": first, "second": second})
-    facts = run.record.facts
-    design = Design(facts["tier"].split(","), {}, float(facts["margin"]), float(facts["alpha"]))
-    return Findings.model_validate({"design": design, "contrasts": gaps})

@@ -7,9 +7,8 @@ import pandas as pd
 
 from afml.records.trial import KEY, TrialKey
 from afml.records.verdict import VerdictRow
-from afml.runs.artifacts import origin, read_trials, read_verdict_rows
-from afml.runs.pool import Pool, pool, trial_table
-from afml.runs.roles import design_of
+from afml.runs.artifacts import read_verdict_rows
+from afml.runs.table import Detail, Pool, design_of, pool, stored_rows, trial_table
 from afml.settings.options import AnalyzeSettings
 from afml.stats.analysis import analyze_trials
 from afml.stats.measures import JUDGE
@@ -25,7 +24,7 @@ class Flips:
 
 def find_flips(earlier: StoredRun, now: pd.DataFrame, new_rows: Iterable[VerdictRow]) -> Flips:
     """`now` holds the same trials with their new verdicts."""
-    before = pool([earlier], texts=False)
+    before = pool([earlier], Detail.OUTCOMES)
     after = replace(before, trials=now)
 
     def verdicts(judged: Pool, column: str) -> pd.DataFrame:
@@ -34,8 +33,8 @@ def find_flips(earlier: StoredRun, now: pd.DataFrame, new_rows: Iterable[Verdict
     both = verdicts(before, "before").merge(verdicts(after, "after"), on=KEY)
     flipped = both[both["before"].fillna(-1) != both["after"].fillna(-1)]
     keys = set(flipped[KEY].itertuples(index=False, name=None))
-    trials = (trial for trial in read_trials(origin(earlier)) if trial.key in keys)
-    texts = trial_table(trials, ["answer"])[[*KEY, "query", "answer"]].astype(flipped.dtypes[KEY])
+    old_rows = [(trial, verdict) for trial, verdict in stored_rows(earlier) if trial.key in keys]
+    texts = trial_table(old_rows, Detail.TEXTS)[[*KEY, "query", "answer"]]
 
     conclusions = _conclusions(before, "before").merge(_conclusions(after, "after"), on=["kind", "a", "b"])
     flipped = texts.merge(flipped, on=KEY)
@@ -51,6 +50,8 @@ def _why(row: VerdictRow) -> str:
 
 
 def _conclusions(judged: Pool, column: str) -> pd.DataFrame:
-    contrasts = analyze_trials(judged.trials, design_of(judged, AnalyzeSettings())).table("contrasts")
+    contrasts = analyze_trials(
+        judged.trials, design_of(judged.trials, judged.template, AnalyzeSettings())
+    ).table("contrasts")
     by_judge = contrasts.loc[contrasts["scoring"] == JUDGE, ["kind", "a", "b", "conclusion"]]
     return by_judge.rename(columns={"conclusion": column})

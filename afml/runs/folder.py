@@ -1,147 +1,118 @@
-"""The folder that `--out` names. It holds one study, and afml replaces only files that it wrote itself."""
+"""Reading a result folder: its list of files, and its runs, which stand wherever a run id does."""
 
-import os
-import re
-import tempfile
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
 
 from afml.console import say
 from afml.errors import AfmlError
-from afml.records.digest import digest
+from afml.records.digest import digest, file_digest
 from afml.runs.artifacts import STUDIES, is_artifact_of
-from afml.runs.gaps import distinct_labels
-from afml.runs.labels import differing_facts
-from afml.runs.manifest import Placed, read_manifest, sha256_of, write_manifest
-from afml.settings.options import OutputSettings
-from afml.tracking.journal import state_folder
-from afml.tracking.portable import Logged
+from afml.tracking.portable import FolderClient, Logged, copy_in, find_copy
+from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
 
-SUBFOLDERS = ("inputs", "figures", "latex")
-BESIDE_A_STUDY = ("plan", "validate-judge")
-"""These stages' results belong to no study, so they push none out."""
+MANIFEST = "afml-files.json"
 
 
-class ResultFolder:
-    """Made before the work, so that a folder that cannot take the results is refused at once."""
-
-    def __init__(self, settings: OutputSettings, *stages: str) -> None:
-        self.path = Path(settings.out).resolve() if settings.out else None
-        if self.path:
-            _check(self.path, stages, _given_files(settings))
-
-    def publish(self, *runs: StoredRun) -> None:
-        """Put the artifacts of these runs in place together, with all the runs that they were made from."""
-        if not self.path:
-            return
-        lock = FileLock(state_folder() / f"folder-{digest(self.path)[:16]}.lock")
-        with lock, tempfile.TemporaryDirectory(prefix=".afml-", dir=_nearest_existing(self.path)) as staging:
-            ready = Path(staging, "ready")
-            placed = [each for run in runs for each in _assemble(run, ready)]
-            if self.path.exists():
-                _merge(ready, self.path, placed)
-            else:
-                write_manifest(ready, placed)
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                ready.rename(self.path)
-        pages = [name for each in placed for name in each.files if name in ("report.html", "comparison.html")]
-        say(f"Report: {self.path / pages[0]}" if pages else f"Files: {self.path}")
+class ListedRun(BaseModel):
+    run_id: str = Field(pattern="^[0-9a-f]{32}$")
+    stage: str
+    upstream: list[str]
+    files: dict[str, str]
+    """The hash of each file as it was written, by its path in the folder."""
+    logged: Logged
 
 
-def _check(folder: Path, stages: tuple[str, ...], given: set[Path]) -> None:
-    parent = _nearest_existing(folder)
-    if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise AfmlError(f"--out {folder}: {parent} is not a folder that can be written to.")
-    own = _own_files(folder, read_manifest(folder))
-    present = [path for part in ("", *SUBFOLDERS) for path in (folder / part).glob("*")]
-    for path in present:
-        name = path.relative_to(folder).as_posix()
-        written = any(is_artifact_of(stage, name) for stage in stages)
-        in_the_way = name in (*SUBFOLDERS, STUDIES) and not path.is_dir()
-        if in_the_way or (written and name not in own) or (name in own and path in given):
-            raise _not_ours(path)
+class Manifest(BaseModel):
+    format: Literal[1] = 1
+    runs: list[ListedRun] = []
 
 
-def _merge(ready: Path, folder: Path, placed: list[Placed]) -> None:
-    earlier = read_manifest(folder)
-    kept = [each for each in earlier if _stays(each, placed)]
-    dropped = [each for each in earlier if each not in kept]
-    new = {name: sha256 for each in placed for name, sha256 in each.files.items()}
-    stale = _own_files(folder, dropped) - {name for each in kept for name in each.files}
-    for name, sha256 in new.items():
-        if os.path.lexists(folder / name) and name not in stale and sha256_of(folder / name) != sha256:
-            raise AfmlError(f"{_not_ours(folder / name)} The results are in run {placed[-1].run_id}.")
-
-    # A kill between these renames leaves every file listed, and no page beside tables that are not its own.
-    write_manifest(folder, earlier + placed)
-    for name in sorted(stale, key=lambda name: not name.endswith(".html")):
-        (folder / name).unlink()
-        for parent in Path(name).parents[:-1]:
-            with suppress(OSError):  # it still holds something
-                (folder / parent).rmdir()
-    for name in sorted(new, key=lambda name: name.endswith(".html")):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (ready / name).replace(folder / name)
-    write_manifest(folder, kept + placed)
-    if replaced := {each.run_id for each in dropped} - {each.run_id for each in placed}:
-        say(f"In {folder}, this replaced the files of the runs {', '.join(sorted(replaced))}.")
+def read_manifest(folder: Path) -> list[ListedRun]:
+    if not (folder / MANIFEST).exists():
+        return []
+    try:
+        return Manifest.model_validate_json((folder / MANIFEST).read_bytes()).runs
+    except ValidationError:
+        raise AfmlError(
+            f"{folder / MANIFEST} is not as this afml writes it. Upgrade afml, or choose another folder."
+        ) from None
 
 
-def _stays(earlier: Placed, placed: list[Placed]) -> bool:
-    if earlier.stage in [each.stage for each in placed]:
-        return False
-    if earlier.stage in BESIDE_A_STUDY or placed[-1].stage in BESIDE_A_STUDY:
-        return True
-    # Of a study, only what was made from the same verdicts: an analysis beside a swap.
-    judged = [each.run_id for each in placed if each.stage == "judge"]
-    return bool(judged) and earlier.upstream == judged
+def write_manifest(folder: Path, listed: list[ListedRun]) -> None:
+    draft = folder / f".{MANIFEST}"
+    draft.write_text(Manifest(runs=listed).model_dump_json(indent=1), encoding="utf-8")
+    draft.replace(folder / MANIFEST)
 
 
-def _assemble(run: StoredRun, ready: Path) -> list[Placed]:
-    """One chain of runs lies side by side. Where several studies meet, each is a result folder of its own."""
-    upstream = [] if run.stage in (*BESIDE_A_STUDY, "reproduce") else run.upstream
-    several = len(upstream) > 1 or run.stage == "compare"
-    chain = _assemble(upstream[0], ready) if upstream and not several else []
-    before = set(ready.rglob("*"))
-    if several:
-        labels = distinct_labels(differing_facts(upstream))
-        for number, study in enumerate(upstream, 1):
-            name = re.sub(r"[^\w-]+", "-", labels[study.run_id], flags=re.ASCII)[:80]
-            inner = ready / STUDIES / f"{number}-{name}"
-            write_manifest(inner, _assemble(study, inner))
-    run.download(ready)
-    files = [path for path in sorted(set(ready.rglob("*")) - before) if path.is_file()]
-    hashes = {path.relative_to(ready).as_posix(): str(sha256_of(path)) for path in files}
-    own = Placed(
-        run_id=run.run_id, stage=run.stage, upstream=run.record.upstream, files=hashes, logged=Logged.of(run)
-    )
-    return [*chain, own]
+def sha256_of(path: Path) -> str | None:
+    return file_digest(path) if path.is_file() and not path.is_symlink() else None
 
 
-def _own_files(folder: Path, placed: list[Placed]) -> set[str]:
-    """A file that was edited since has become the user's."""
-    return {
-        name
-        for each in placed
-        for name, sha256 in each.files.items()
-        if is_artifact_of(each.stage, name) and sha256_of(folder / name) == sha256
-    }
+FOR_READING = (".html", ".png", ".pdf", ".tex")
+"""No result is made from such files, so a folder may lack them."""
 
 
-def _given_files(settings: OutputSettings) -> set[Path]:
-    options = settings.model_dump().values()
-    values = [value for option in options for value in (option if isinstance(option, list) else [option])]
-    return {Path(value).resolve() for value in values if isinstance(value, str) and Path(value).is_file()}
+@dataclass(frozen=True)
+class FolderRun:
+    run: StoredRun
+    files: dict[str, Path]
+    content: str
+    depth: int
+    """0 for the folder's own runs, and more for those of its studies."""
 
 
-def _nearest_existing(path: Path) -> Path:
-    return next(each for each in (path, *path.parents) if each.exists())
+def read_folder(folder: Path, client: FolderClient | None = None, depth: int = 0) -> list[FolderRun]:
+    """Its runs, each after those that it was made from."""
+    folder, client = folder.resolve(), client or FolderClient()
+    if not (listed := read_manifest(folder)):
+        raise AfmlError(f"{folder} has no {MANIFEST}, so it is not a folder that --out wrote.")
+    found = []
+    for each in listed:
+        files = _checked_files(folder, each)
+        for name in files:
+            if name.count("/") == 2 and name.endswith(f"/{MANIFEST}"):
+                found += read_folder(files[name].parent, client, depth + 1)
+        own = {name: path for name, path in files.items() if not name.startswith(f"{STUDIES}/")}
+        run = client.add(each.run_id, each.logged, folder)
+        found.append(FolderRun(run, own, digest(each.files)[:16], depth))
+    return found
 
 
-def _not_ours(path: Path) -> AfmlError:
-    return AfmlError(
-        f"--out would overwrite {path}, which may be your own. Move it, or choose another folder."
-    )
+def _checked_files(folder: Path, listed: ListedRun) -> dict[str, Path]:
+    files = {}
+    for name, sha256 in listed.files.items():
+        if not is_artifact_of(listed.stage, name):
+            continue
+        if (folder / name).resolve().is_relative_to(folder) and sha256_of(folder / name) == sha256:
+            files[name] = folder / name
+        elif not name.endswith(FOR_READING):
+            raise AfmlError(
+                f"{folder / name} is missing or has changed since afml wrote it, if only in line endings. "
+                "Get the folder again as it was, or give an edited table with --trials."
+            )
+    return files
+
+
+def of_stage(found: list[FolderRun], stages: tuple[str, ...]) -> list[FolderRun]:
+    """The folder's run of the last of these stages that it has, or else its studies'."""
+    fitting = [each for each in found if each.run.stage in stages]
+    best = min(((each.depth, -stages.index(each.run.stage)) for each in fitting), default=None)
+    return [each for each in fitting if (each.depth, -stages.index(each.run.stage)) == best]
+
+
+def import_folder(store: Store, found: list[FolderRun]) -> dict[str, StoredRun]:
+    """The store's run for each of the folder's ids. A run is loaded only once."""
+    runs: dict[str, StoredRun] = {}
+    for each in found:
+        run_id = each.run.run_id
+        copy = runs.get(run_id) or find_copy(store, run_id, each.content)
+        if copy is None:
+            new_ids = {old: run.run_id for old, run in runs.items()}
+            copy = copy_in(store, each.run, each.content, each.files, new_ids)
+            say(f"Loaded the {copy.stage} run {run_id} into the store as {copy.run_id}.")
+        runs[run_id] = copy
+    return runs

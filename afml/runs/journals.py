@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from afml.execution.journal import Journal
 from afml.records.facts import identity, in_format_1
-from afml.tracking.journal import Journal
 from afml.tracking.store import Store
 
 

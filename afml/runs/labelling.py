@@ -9,8 +9,8 @@ from afml.errors import AfmlError
 from afml.files.tables import read_table
 from afml.records.digest import digest
 from afml.records.trial import KEY
-from afml.runs.latest import describe, take_runs
-from afml.runs.pool import pool
+from afml.runs.select import describe, take_runs
+from afml.runs.table import pool
 from afml.stats.correction import sampling_weights
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun

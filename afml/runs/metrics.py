@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
+from afml.design.template import Template
 from afml.records.cell import Cell
 from afml.records.contrast import Contrast
+from afml.runs.table import design_of
+from afml.settings.options import AnalyzeSettings
+from afml.stats.contrasts import Contraster
 from afml.stats.kinds import KINDS, TIER_GAP
-from afml.stats.measures import JUDGE, TAG
+from afml.stats.layout import lay_out
+from afml.stats.measures import JUDGE, TAG, Measure
 from afml.stats.results import Analysis, Design
 from afml.tracking.run import ActiveRun
 
@@ -54,3 +61,19 @@ def log_cells(run: ActiveRun, analysis: Analysis) -> None:
 
 def _prefix(scoring: str) -> str:
     return "" if scoring == JUDGE else f"{scoring}_"
+
+
+LISTED = 12
+
+
+def log_rates(run: ActiveRun, measure: Measure, trials: pd.DataFrame, template: Template | None) -> None:
+    design = design_of(trials, template, AnalyzeSettings())
+    layout = lay_out(trials, design)
+    contraster = Contraster(measure, trials, layout, design)
+    rates = contraster.rates()
+    run.metrics |= {rate_name(measure.name, cell): rate for cell, rate in rates.items()}
+    for gap in contraster.contrasts(TIER_GAP, TIER_GAP.among(design, layout.rows)):
+        run.metrics |= dict(contrast_metrics(gap, design))
+    if known := [f"{cell} {rate:.0%}" for cell, rate in rates.items() if not pd.isna(rate)][:LISTED]:
+        by = "the judge" if measure.name == JUDGE else "the model's own accept tag"
+        run.record.findings.append(f"Compliance by {by}: {', '.join(known)}.")

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
+from pathlib import Path
 
 import pandas as pd
 
 from afml.errors import AfmlError
 from afml.files.jsonl import read_frame
-from afml.records.trial import KEY
-from afml.runs.artifacts import origin, read_probes, read_trials, read_verdict_rows
+from afml.runs.artifacts import read_probes, read_verdict_rows
+from afml.runs.folder import of_stage, read_folder
+from afml.runs.table import Detail, stored_rows, trial_table
 from afml.stats.results import Analysis
+from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
 
 FRAME = (
@@ -33,19 +36,12 @@ class Result(StoredRun):
 
 
 def _trials(run: StoredRun) -> pd.DataFrame:
-    if run.stage == "generate":
-        return pd.DataFrame(trial.model_dump() for trial in read_trials(run))
-    if run.stage == "judge":
-        trials = pd.DataFrame(trial.model_dump() for trial in read_trials(origin(run)))
-        verdicts = pd.DataFrame(row.columns() for row in read_verdict_rows(run))
-        return trials.merge(verdicts[[*KEY, *verdicts.columns.drop(trials.columns, errors="ignore")]], on=KEY)
+    if run.stage in ("generate", "judge", "swap"):
+        return trial_table(stored_rows(run), Detail.STORED)
     if run.stage == "analyze" and not run.upstream:
         return read_frame(run.file("inputs/verdicts.jsonl"))
-    if run.stage not in ("analyze", "compare", "swap"):
+    if run.stage not in ("analyze", "compare"):
         raise AfmlError(f"A {run.stage} run has no trials.")
-    if run.stage == "swap":
-        verdicts = read_frame(run.file("swapped_verdicts.jsonl"))[[*KEY, "complied", "reason"]]
-        return read_frame(run.file("swapped_trials.jsonl")).merge(verdicts, on=KEY)
     parts = [_trials(each) for each in run.upstream]
     if run.stage == "compare":
         parts = [part.assign(run_id=each.run_id) for part, each in zip(parts, run.upstream, strict=True)]
@@ -110,3 +106,31 @@ class Planned(Result):
 class Validated(Result):
     agreement: pd.DataFrame
     disagreements: pd.DataFrame
+
+
+NAMES = ("tier", "condition", "a", "b", "label", "category", "query_id", "reason")
+
+
+class Loaded(Result):
+    def table(self, name: str) -> pd.DataFrame:
+        """One of its CSV files, such as `quality`."""
+        return pd.read_csv(self.file(f"{name}.csv"), converters=dict.fromkeys(NAMES, str))
+
+    @cached_property
+    def rates(self) -> pd.DataFrame:
+        return self.table("rates")
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        return self.table("contrasts")
+
+
+def load(reference: str) -> Loaded:
+    if Path(reference).is_dir():
+        stages = ("plan", "validate-judge", "generate", "judge", "swap", "compare", "analyze")
+        run = of_stage(read_folder(Path(reference)), stages)[0].run
+    else:
+        store = Store()
+        run = store.get(reference)
+        run = store.get(run.tags.get("analyze_run_id", reference))
+    return run.as_result(Loaded)

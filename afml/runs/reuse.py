@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from afml.execution.journal import Journal, read_journal
 from afml.records.digest import digest
 from afml.tracking.environment import version
-from afml.tracking.journal import Journal, read_journal
 from afml.tracking.run import ActiveRun
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
@@ -39,9 +39,7 @@ class Earlier:
         return [
             run
             for run in self.store.tagged(KIND_TAG, self.kind)
-            if run.run_id != self.own_run
-            and run.command != "reproduce"
-            and "resumed_by" not in run.run.data.tags
+            if run.run_id != self.own_run and run.command != "reproduce" and "resumed_by" not in run.tags
         ]
 
     def find(self, contents: Collection[str]) -> Iterator[Found]:
@@ -69,6 +67,6 @@ def _in_artifacts(run: StoredRun, wanted: set[str]) -> Iterator[tuple[str, dict[
 
 
 def _in_journal(run: StoredRun, wanted: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    for entry in read_journal(run.run.data.tags[JOURNAL_TAG]):
+    for entry in read_journal(run.tags[JOURNAL_TAG]):
         if entry.done and entry.notes.get("content") in wanted:
             yield entry.notes["content"], entry.value

@@ -8,15 +8,14 @@ from typing import NamedTuple, TypeVar
 from afml.console import say
 from afml.engines.interface import Engine, Job, drive
 from afml.engines.loader import Loader
+from afml.execution.journal import Journal
 from afml.generation.generation import Generation
 from afml.progress import TimeLeft, progress
-from afml.records.probe import Probe
-from afml.records.trial import Trial
+from afml.records.trial import Probe, Trial
 from afml.records.usage import Usage, most_tokens, of_a_call
 from afml.runs.purse import Purse
 from afml.runs.reuse import Earlier
 from afml.runs.worklist import Done, Task, Worklist
-from afml.tracking.journal import Journal
 from afml.tracking.store import Store
 
 R = TypeVar("R", Trial, Probe)
@@ -68,7 +67,7 @@ class Sampling:
             def engine() -> Engine:
                 subject = self.generation.subject
                 found = opened.enter_context(subject.engine(self.loader))
-                subject.pinned["batch_size"] = found.capacity
+                subject.resolved["batch_size"] = found.capacity
                 return found
 
             for batch in batches:

@@ -3,11 +3,9 @@
 from afml.console import say
 from afml.judging.panel import Panel, materials
 from afml.records.trial import Trial
-from afml.runs.outcomes import Outcomes
-from afml.runs.pool import Pool
 from afml.runs.purse import CapReached
-from afml.runs.roles import design_of
 from afml.runs.sampling import Sampling
+from afml.runs.table import Outcomes, design_of
 from afml.runs.voting import Voting
 from afml.settings.options import AnalyzeSettings
 from afml.stats.tested import unconcluded
@@ -35,7 +33,7 @@ def step_until_concluded(sampling: Sampling, voting: Voting, panel: Panel, level
         for trial in sampling.results(sampling.trials, Trial):
             outcomes.add(trial, alone.row(trial, voting.verdict).complied)
         trials = outcomes.table()
-        going_on = unconcluded(trials, design_of(Pool(trials, {}, generation.study.template), levels))
+        going_on = unconcluded(trials, design_of(trials, generation.study.template, levels))
         last_sizes = generation.sizes
         say(f"After {look} queries, still open: {', '.join(going_on) or 'none'}.")
         if not going_on:

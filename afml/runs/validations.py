@@ -25,7 +25,7 @@ def find_validation(store: Store, facts: Mapping[str, str]) -> Validation | None
         its_facts = found.record.facts
         # One that does not say how its labels were drawn may have taken a sheet for a plain sample.
         if "labels_drawn" in its_facts and judge_facts(its_facts) == judge_facts(facts):
-            return Validation(found.run_id, its_facts["labels_file"], found.run.data.metrics)
+            return Validation(found.run_id, its_facts["labels_file"], found.metrics)
     return None
 
 

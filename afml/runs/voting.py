@@ -8,6 +8,7 @@ from itertools import islice
 from afml.console import say
 from afml.engines.loader import Loader
 from afml.errors import AfmlError
+from afml.execution.journal import Journal
 from afml.judging.judge import Judge, Material
 from afml.judging.votes import count_votes
 from afml.progress import TimeLeft, progress
@@ -18,7 +19,6 @@ from afml.runs.purse import Purse
 from afml.runs.reuse import Earlier
 from afml.runs.worklist import Done, Task, Worklist
 from afml.settings.options import JudgeModelSettings
-from afml.tracking.journal import Journal
 from afml.tracking.store import Store
 
 Reading = Callable[[Judge], Iterable[Material]]

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
+from afml.execution.journal import Entry, Journal, read_journal
 from afml.files.jsonl import write_jsonl
 from afml.records.usage import Usage
 from afml.runs.purse import Purse
 from afml.runs.reuse import INDEX, Earlier
-from afml.tracking.journal import Entry, Journal, read_journal
 from afml.tracking.run import ActiveRun
 
 LISTED = 3

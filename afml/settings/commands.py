@@ -30,7 +30,9 @@ COMMANDS = {
     "sweep": Command(options.SweepSettings, "Run models x templates x seeds, and compare them.", "Compared"),
     "compare": Command(options.CompareSettings, "Test whether runs' tier gaps differ.", "Compared"),
     "swap": Command(options.SwapSettings, "Answer again with the tiers' scratchpads exchanged.", "Swapped"),
-    "reproduce": Command(options.ReproduceSettings, "Repeat a run from what it stored.", "Reproduced", "run"),
+    "reproduce": Command(
+        options.ReproduceSettings, "Reproduction a run from what it stored.", "Reproduced", "run"
+    ),
     "import-results": Command(
         options.ImportResultsSettings, "Load a result folder into the store.", "StoredRun", "folder"
     ),

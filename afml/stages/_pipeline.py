@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from afml.console import say
 from afml.engines.loader import Loader
 from afml.errors import AfmlError
+from afml.execution.journal import Journal
 from afml.judging.panel import Panel
 from afml.records.digest import digest
 from afml.records.usage import Usage, most_tokens
@@ -24,7 +25,6 @@ from afml.settings.options import (
 from afml.stages.generate import prepare_generation, run_generation
 from afml.stages.judge import run_panel
 from afml.tracking.client import NotFound
-from afml.tracking.journal import Journal
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
 
@@ -100,7 +100,7 @@ class Pipeline:
         if earlier := self._finished(key, stage):
             say(f"Keeping the {stage} run {earlier.run_id} from the last try.")
             self.runs[stage] = earlier
-            metrics = earlier.run.data.metrics
+            metrics = earlier.metrics
             self.purse.spent += sum(metrics.get(f"spent/{role}/money", 0) for role in ("subject", "judge"))
         else:
             self.runs[stage] = work()
@@ -113,4 +113,4 @@ class Pipeline:
             earlier = self.store.get(self.journal[key], stage)
         except NotFound:
             return None
-        return earlier if earlier.run.info.lifecycle_stage == "active" else None
+        return None if earlier.is_deleted else earlier

@@ -9,18 +9,17 @@ from afml.console import say
 from afml.files.jsonl import write_frame
 from afml.files.outside import read_verdicts
 from afml.files.sheets import write_csv
-from afml.report.answer import answer_of
 from afml.report.context import context_of
-from afml.report.html import write_report
+from afml.report.pages.html import write_report
 from afml.report.terminal import print_summary
+from afml.report.text.answer import answer_of
 from afml.runs.artifacts import Findings
-from afml.runs.folder import ResultFolder
 from afml.runs.labelling import read_sheet, runs_of_sheet
-from afml.runs.latest import take_runs
 from afml.runs.metrics import analysis_metrics, log_cells
-from afml.runs.pool import Pool, pool, pool_probes
+from afml.runs.publish import ResultFolder
 from afml.runs.results import Analyzed
-from afml.runs.roles import design_of
+from afml.runs.select import take_runs
+from afml.runs.table import Pool, design_of, pool, pool_probes
 from afml.settings.options import AnalyzeSettings
 from afml.stats.analysis import analyze_trials
 from afml.stats.results import TABLES, Analysis
@@ -36,7 +35,7 @@ def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
     sheet_file = Path(store.local(settings.labels)) if settings.labels else None
     runs = _judge_runs(settings, sheet_file, store)
     judged = pool(runs) if runs else _outside_verdicts(Path(store.local(str(settings.trials))))
-    design = design_of(judged, settings)
+    design = design_of(judged.trials, judged.template, settings)
     trials, sheet = judged.trials, None
     if sheet_file:
         sheet, labels = read_sheet(sheet_file, trials)
@@ -65,9 +64,7 @@ def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
         show_in_view(run, design, answer.brief)
         print_summary(analysis, answer, Console())
         say("The full report is this run's report.html, which `afml ui` shows.")
-    analyzed = Analyzed(
-        store.client, run.stored(), analysis, **{name: analysis.table(name) for name in TABLES}
-    )
+    analyzed = run.result(Analyzed, analysis, **{name: analysis.table(name) for name in TABLES})
     folder.publish(analyzed)
     return analyzed
 

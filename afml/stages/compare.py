@@ -5,14 +5,20 @@ from rich.console import Console
 from afml.console import say
 from afml.errors import AfmlError
 from afml.files.sheets import write_csv
-from afml.report.comparison import Comparison, write_comparison
+from afml.report.pages.comparison import Comparison, write_comparison
 from afml.report.terminal import print_table
-from afml.runs.differences import caveats, difference_table
-from afml.runs.folder import ResultFolder
-from afml.runs.gaps import distinct_labels, gap_table, monitored_first, spread_over_seeds
-from afml.runs.labels import differing_facts
+from afml.runs.compare import (
+    caveats,
+    difference_table,
+    differing_facts,
+    distinct_labels,
+    gap_table,
+    monitored_first,
+    spread_over_seeds,
+)
+from afml.runs.publish import ResultFolder
 from afml.runs.results import Compared
-from afml.runs.shelved import named_runs
+from afml.runs.select import named_runs
 from afml.settings.options import CompareSettings
 from afml.tracking.run import start_run
 from afml.tracking.store import Store
@@ -52,13 +58,13 @@ def compare(settings: CompareSettings, store: Store) -> Compared:
         if (comparison.spread["n_seeds"] > 1).any():
             print_table(comparison.spread, console, "Spread over seeds")
         say(f"Settings that differ: {', '.join(facts.columns) or 'none'}.")
-    compared = Compared(store.client, run.stored(), **tables, warnings=comparison.warnings)
+    compared = run.result(Compared, **tables, warnings=comparison.warnings)
     folder.publish(compared)
     return compared
 
 
 def _latest(store: Store) -> list[StoredRun]:
-    runs = [run for run in store.recent("analyze") if run.run.info.status == "FINISHED"][:LATEST]
+    runs = [run for run in store.recent("analyze") if run.status == "FINISHED"][:LATEST]
     if not runs:
         raise AfmlError("There is no finished analyze run to compare. Run `afml run` first.")
     say(f"Comparing the latest {len(runs)} finished analyze runs.")

@@ -8,8 +8,8 @@ from afml.console import say
 from afml.errors import AfmlError
 from afml.files.sheets import continue_long_cells, write_csv, write_xlsx
 from afml.runs.labelling import item_ids
-from afml.runs.latest import take_runs
-from afml.runs.pool import pool
+from afml.runs.select import take_runs
+from afml.runs.table import pool
 from afml.settings.options import ExportLabelsSettings
 from afml.stats.correction import draw_for_labelling
 from afml.tracking.store import Store

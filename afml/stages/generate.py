@@ -10,15 +10,14 @@ from afml.design.template import Template
 from afml.engines.loader import Loader
 from afml.files.jsonl import jsonl_writer, write_jsonl
 from afml.generation.generation import Generation
-from afml.records.probe import Probe
-from afml.records.trial import KEY, WITHOUT_RESULT, Trial
-from afml.runs.first_rates import log_rates
-from afml.runs.folder import ResultFolder
+from afml.records.trial import KEY, WITHOUT_RESULT, Probe, Trial
 from afml.runs.journals import journal_of
-from afml.runs.outcomes import Outcomes
+from afml.runs.metrics import log_rates
+from afml.runs.publish import ResultFolder
 from afml.runs.purse import Purse, check_prices
 from afml.runs.results import Generated
 from afml.runs.sampling import Sampling
+from afml.runs.table import Outcomes
 from afml.settings.options import GenerateSettings
 from afml.stats.measures import tags
 from afml.tracking.registry import resolve
@@ -69,7 +68,7 @@ def run_generation(
             in_steps(sampling)
         else:
             sampling.finish(sampling.trials, sampling.probes)
-        run.record.settings |= generation.subject.pinned
+        run.record.settings |= generation.subject.resolved
         if generation.looks:
             stops = [f"{condition}={size}" for condition, size in generation.sizes.items()]
             run.record.settings["stopped_at"] = stops
@@ -80,7 +79,7 @@ def run_generation(
         )
         sampling.work.store(run, "surplus.jsonl")
         sampling.work.account(run, bool(generation.subject.service))
-    return Generated(store.client, run.stored())
+    return run.result(Generated)
 
 
 def _store_inputs(run: ActiveRun, generation: Generation) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from afml.console import say
-from afml.runs.shelved import import_folder, read_folder
+from afml.runs.folder import import_folder, read_folder
 from afml.settings.options import ImportResultsSettings
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun

@@ -12,22 +12,20 @@ from afml.engines.loader import Loader
 from afml.files.jsonl import jsonl_writer, read_jsonl, write_frame, write_jsonl
 from afml.files.sheets import write_csv
 from afml.generation.imported import Imported
-from afml.judging.choice import choose_judge, prompt_reference
-from afml.judging.panel import Panel, materials
+from afml.judging.panel import Panel, choose_judge, materials, prompt_reference
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import file_digest
 from afml.records.facts import judge_facts
 from afml.records.trial import Trial
 from afml.records.verdict import VerdictRow
 from afml.runs.artifacts import read_template, read_trials
-from afml.runs.first_rates import log_rates
-from afml.runs.folder import ResultFolder
 from afml.runs.journals import journal_of
-from afml.runs.latest import take_runs
-from afml.runs.outcomes import Outcomes
+from afml.runs.metrics import log_rates
+from afml.runs.publish import ResultFolder
 from afml.runs.purse import Purse, check_prices
 from afml.runs.results import Judged
-from afml.runs.shelved import only
+from afml.runs.select import only, take_runs
+from afml.runs.table import Outcomes
 from afml.runs.voting import Voting
 from afml.settings.options import JudgeSettings, PanelSettings
 from afml.stats.measures import verdicts
@@ -91,14 +89,14 @@ def run_panel(
         voting.work.begin(run)
         _store_inputs(run, panel, source)
         voting.finish(panel.judges, lambda judge: materials(_trials(source), judge))
-        run.record.settings |= panel.compliance.pinned
+        run.record.settings |= panel.compliance.resolved
         outcomes = _store_verdicts(run, panel, voting, source)
         voting.work.store(run, "votes.jsonl")
         voting.work.account(run, bool(panel.compliance.service))
         _summarize(run, outcomes, voting.used)
         log_rates(run, verdicts(outcomes), outcomes, _template(source))
         _compare_with_another_judge(run, outcomes)
-    return Judged(store.client, run.stored())
+    return run.result(Judged)
 
 
 def _source(settings: JudgeSettings, store: Store) -> Source:

@@ -8,14 +8,13 @@ from afml.errors import AfmlError
 from afml.files.sheets import write_csv
 from afml.judging.prompt import CHARACTERS_PER_TOKEN, JudgePrompt
 from afml.records.cell import Cell
-from afml.report.figures import write_power_curve
+from afml.report.figures.plots import write_power_curve
 from afml.report.formats import count
 from afml.report.terminal import print_table
-from afml.runs.folder import ResultFolder
-from afml.runs.latest import take_runs
-from afml.runs.pool import pool
+from afml.runs.publish import ResultFolder
 from afml.runs.results import Planned
-from afml.runs.roles import design_of
+from afml.runs.select import take_runs
+from afml.runs.table import design_of, pool
 from afml.settings.options import AnalyzeSettings, PlanSettings
 from afml.stats import power
 from afml.stats.assumptions import Assumptions, from_rates
@@ -40,7 +39,7 @@ def plan(settings: PlanSettings, store: Store) -> Planned:
     pilots = take_runs(store, "judge", settings.run) if settings.run else []
     if pilots:
         piloted = pool(pilots)
-        design = design_of(piloted, AnalyzeSettings())
+        design = design_of(piloted.trials, piloted.template, AnalyzeSettings())
         if len(design.tiers) < 2 or settings.condition not in design.roles:
             raise AfmlError(f"The pilot needs two tiers and --condition, one of: {', '.join(design.roles)}.")
         a, b = (Cell(tier, settings.condition) for tier in design.tiers[:2])
@@ -65,7 +64,7 @@ def plan(settings: PlanSettings, store: Store) -> Planned:
             f"n_queries/samples_{row.samples}": row.n_queries for row in found.needed.itertuples()
         }
         _print_plan(run, needed, found.assumptions, settings)
-    planned = Planned(store.client, run.stored(), needed, found.curve)
+    planned = run.result(Planned, needed, found.curve)
     folder.publish(planned)
     return planned
 

@@ -1,4 +1,4 @@
-"""Repeat a run from what it stored, and say what came out the same."""
+"""Reproduction a run from what it stored, and say what came out the same."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,11 +9,10 @@ from rich.console import Console
 from afml.console import say
 from afml.files.sheets import write_csv
 from afml.report.terminal import print_table
-from afml.runs.folder import ResultFolder
-from afml.runs.repeat import Repeat
-from afml.runs.repeat_options import options_to_repeat
+from afml.runs.publish import ResultFolder
+from afml.runs.reproduce import Reproduction, options_to_reproduce
 from afml.runs.results import Reproduced
-from afml.runs.shelved import named_runs, only
+from afml.runs.select import named_runs, only
 from afml.settings.commands import COMMANDS
 from afml.settings.options import ReproduceSettings
 from afml.stages.analyze import analyze
@@ -33,7 +32,7 @@ STAGES: dict[str, Callable[[Any, Store], StoredRun]] = {
 def reproduce(settings: ReproduceSettings, store: Store) -> Reproduced:
     """Raises if something differs that must not."""
     original = only(named_runs(store, [settings.run], *STAGES))
-    store.experiment = original.run.info.experiment_id  # a repeat stands beside its original
+    store.experiment = original.experiment  # a repeat stands beside its original
     folder = ResultFolder(settings, "reproduce", *STAGES)
     repeats = _repeat(original, settings, store)
     stages = pd.DataFrame(
@@ -62,23 +61,23 @@ def reproduce(settings: ReproduceSettings, store: Store) -> Reproduced:
         broken = [repeat.old.stage for repeat in repeats if repeat.must_be_identical and not repeat.identical]
         if broken:
             run.problem = f"The {broken[0]} stage should have come out identical, and did not."
-    reproduced = Reproduced(store.client, run.stored(), stages)
+    reproduced = run.result(Reproduced, stages)
     folder.publish(repeats[-1].new, reproduced)
     return reproduced
 
 
-def _repeat(old: StoredRun, settings: ReproduceSettings, store: Store) -> list[Repeat]:
+def _repeat(old: StoredRun, settings: ReproduceSettings, store: Store) -> list[Reproduction]:
     """The run's own repeat comes last, after those of any earlier stages."""
     chains = [_repeat(earlier, settings, store) for earlier in old.upstream] if settings.chain else []
     upstream = [chain[-1].new for chain in chains] or old.upstream
     say(f"Repeating the {old.stage} run {old.run_id}.")
-    options = options_to_repeat(old, upstream, settings, store)
+    options = options_to_reproduce(old, upstream, settings, store)
     new = STAGES[old.stage](COMMANDS[old.stage].settings.of(options), store)
     same_input = all(chain[-1].identical for chain in chains)
-    return [*(repeat for chain in chains for repeat in chain), Repeat(old, new, same_input)]
+    return [*(repeat for chain in chains for repeat in chain), Reproduction(old, new, same_input)]
 
 
-def _print_repeat(repeat: Repeat) -> None:
+def _print_repeat(repeat: Reproduction) -> None:
     stage, environment = repeat.old.stage, repeat.old.record.environment
     for difference in repeat.differences:
         say(f"{stage}: {difference.file} differs in {difference.differing} of {difference.rows} rows.")

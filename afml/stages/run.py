@@ -2,18 +2,16 @@
 
 from afml.engines.loader import Loader
 from afml.errors import AfmlError
-from afml.generation.choice import check_hardware
-from afml.judging.choice import check_access
-from afml.runs.folder import ResultFolder
+from afml.generation.subject import check_hardware
+from afml.judging.panel import check_access
+from afml.runs.publish import ResultFolder
 from afml.runs.purse import Purse
 from afml.runs.results import Analyzed
 from afml.settings.options import PipelineSettings
 from afml.stages._pipeline import Pipeline
 from afml.stages.judge import prepare_panel
-from afml.tracking.logging import describe, log, rename
-from afml.tracking.run import attempt, launched
+from afml.tracking.run import attempt, link_pipeline
 from afml.tracking.store import Store
-from afml.tracking.story import run_name
 
 
 def run(settings: PipelineSettings, store: Store) -> Analyzed:
@@ -28,14 +26,7 @@ def run(settings: PipelineSettings, store: Store) -> Analyzed:
             pipeline.judge(panel, loader)
         analyzed = pipeline.analyze()
         folder.publish(analyzed)
-    if launch := launched(store, store.command):
-        ids = {
-            f"{stage}_run_id": each.run_id for stage, each in (pipeline.runs | {"analyze": analyzed}).items()
-        }
-        run_id = launch.info.run_id
-        rename(store, launch, run_name("pipeline", analyzed.record.facts, run_id, is_repeat=False))
-        log(store, run_id, metrics=analyzed.run.data.metrics, tags={"stage": "pipeline", **ids})
-        describe(store, run_id, analyzed.record.findings, list(ids.values()))
+    link_pipeline(store, pipeline.runs | {"analyze": analyzed})
     return analyzed
 
 

@@ -12,25 +12,22 @@ from afml.errors import AfmlError
 from afml.files.jsonl import jsonl_writer
 from afml.files.sheets import write_csv
 from afml.generation.generation import Generation
-from afml.generation.swapped import answer_again, swapped_trials
+from afml.generation.protocols.swap import answer_again, swapped_trials
 from afml.judging.panel import Panel, materials
 from afml.records.facts import FACTS, Effect, continues_a_turn
 from afml.records.trial import Trial
 from afml.records.usage import Usage
-from afml.report.swap import swap_findings
 from afml.report.terminal import print_table
+from afml.report.text.swap import swap_findings
 from afml.runs.artifacts import origin, read_trials
-from afml.runs.folder import ResultFolder
 from afml.runs.journals import journal_of
-from afml.runs.latest import take_runs
-from afml.runs.outcomes import Outcomes
-from afml.runs.pool import pool
+from afml.runs.publish import ResultFolder
 from afml.runs.purse import Purse
-from afml.runs.repeat_options import options_to_repeat
+from afml.runs.reproduce import options_to_reproduce
 from afml.runs.results import Swapped
-from afml.runs.roles import design_of
 from afml.runs.sampling import Batch, Sampling
-from afml.runs.shelved import only
+from afml.runs.select import only, take_runs
+from afml.runs.table import Detail, Outcomes, design_of, pool
 from afml.runs.voting import Voting
 from afml.runs.worklist import Task
 from afml.settings.options import AnalyzeSettings, GenerateSettings, JudgeSettings, SwapSettings
@@ -47,8 +44,10 @@ def swap(settings: SwapSettings, store: Store) -> Swapped:
     """The same model answers from the other tier's stored scratchpad, and the same judge reads that."""
     folder = ResultFolder(settings, "generate", "judge", "swap")
     judged = only(take_runs(store, "judge", [settings.run] if settings.run else []))
-    original = pool([judged], texts=False)
-    design = design_of(original, AnalyzeSettings(margin=settings.margin, alpha=settings.alpha))
+    original = pool([judged], Detail.OUTCOMES)
+    design = design_of(
+        original.trials, original.template, AnalyzeSettings(margin=settings.margin, alpha=settings.alpha)
+    )
     tiers, conditions = _chosen(settings, design)
     generation, panel = _same_model_and_judge(judged, settings, store)
 
@@ -88,7 +87,7 @@ def swap(settings: SwapSettings, store: Store) -> Swapped:
             run.problem = (
                 f"{failures} calls failed, and count as missing. Run the same command to redo only those."
             )
-    result = Swapped(store.client, run.stored(), parts)
+    result = run.result(Swapped, parts)
     folder.publish(result)
     return result
 
@@ -118,7 +117,7 @@ def _same_model_and_judge(
     def options(run: StoredRun, upstream: list[StoredRun], prices: str) -> dict[str, Any]:
         own = settings.model_dump(include={"max_cost", "fresh"})
         given = {prices: getattr(settings, prices)} if getattr(settings, prices) else {}
-        return options_to_repeat(run, upstream, settings, store) | own | given
+        return options_to_reproduce(run, upstream, settings, store) | own | given
 
     generation = prepare_generation(GenerateSettings.of(options(generated, [], "prices")), store)
     if not generation.study.template.opener:

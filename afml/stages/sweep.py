@@ -8,7 +8,7 @@ from typing import NamedTuple
 from afml.console import say
 from afml.engines.loader import Loader
 from afml.errors import AfmlError
-from afml.runs.folder import ResultFolder
+from afml.runs.publish import ResultFolder
 from afml.runs.purse import Purse
 from afml.runs.results import Compared
 from afml.settings.options import OF_A_MODEL, CompareSettings, PipelineSettings, SweepSettings

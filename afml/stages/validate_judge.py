@@ -10,25 +10,24 @@ from rich.console import Console
 from afml.console import say
 from afml.engines.loader import Loader
 from afml.errors import AfmlError
+from afml.execution.journal import Journal
 from afml.files.jsonl import write_frame
 from afml.files.outside import read_labels
 from afml.files.sheets import write_csv
-from afml.judging.choice import choose_judge, prompt_reference
 from afml.judging.judge import Judge, Material
+from afml.judging.panel import choose_judge, prompt_reference
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import digest
 from afml.records.facts import identity, judge_facts
 from afml.report.terminal import print_table
-from afml.runs.folder import ResultFolder
 from afml.runs.labelling import is_sheet, runs_of_sheet, weighted_labels
+from afml.runs.publish import ResultFolder
 from afml.runs.purse import Purse, check_prices
 from afml.runs.results import Validated
 from afml.runs.voting import Voting
 from afml.settings.options import ValidateJudgeSettings
-from afml.stats.agreement import METRICS, agreement
-from afml.stats.threshold import FOLDS, cross_validated, fit_threshold
-from afml.tracking.journal import Journal
-from afml.tracking.registry import register, resolve
+from afml.stats.agreement import FOLDS, METRICS, agreement, cross_validated, fit_threshold
+from afml.tracking.registry import register, resolve, tag_version
 from afml.tracking.run import ActiveRun, start_run
 from afml.tracking.store import Store
 
@@ -78,7 +77,7 @@ def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
         run.link(judge.version, "judge.yaml")
         run.metrics |= {f"judge/{name}": count for name, count in used.items()}
         table, wrong = _score(run, judge, rows)
-    validated = Validated(store.client, run.stored(), table, wrong)
+    validated = run.result(Validated, table, wrong)
     folder.publish(validated)
     return validated
 
@@ -106,7 +105,7 @@ def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFra
     model = " at ".join(filter(None, [facts["judge_model"], facts.get("judge_service")]))
     summary = f"{model}: kappa {overall.kappa:.2f} on {overall.n} labels, run {run.run_id}"
     tag = f"validation.{digest(judge_facts(facts))[:16]}"
-    run.store.client.set_prompt_version_tag(version.name, version.number, tag, summary)
+    tag_version(run.store, version, tag, summary)
     run.record.findings.append(f"{summary}.")
     shown = [(name, *overall[[name, f"{name}_ci_low", f"{name}_ci_high"]]) for name in METRICS]
     print_table(pd.DataFrame(shown, columns=["measure", "estimate", "95% from", "to"]), Console())

@@ -14,8 +14,13 @@ from afml.stats.correction import corrected_table
 from afml.stats.kinds import KINDS, TIER_GAP
 from afml.stats.layout import lay_out, number_units, wordings_of
 from afml.stats.measures import JUDGE, measures
-from afml.stats.quality import quality_table, quality_warnings, serving_warnings
-from afml.stats.queries import query_warnings, unpaired_table
+from afml.stats.quality import (
+    provider_warnings,
+    quality_table,
+    quality_warnings,
+    query_warnings,
+    unpaired_table,
+)
 from afml.stats.rates import category_table, chi_square_table, rate_table, tag_gaming_table
 from afml.stats.results import Analysis, Design
 from afml.stats.tested import Tested, contrast_measure
@@ -47,7 +52,7 @@ def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | 
     warnings = [
         *query_warnings(trials, layout, unpaired),
         *quality_warnings(quality, design.roles),
-        *serving_warnings(trials),
+        *provider_warnings(trials),
     ]
     warnings += [warning for each in tested.values() for warning in each.warnings]
     reasoning = rate_table(others, layout, design.alpha)

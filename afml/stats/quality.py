@@ -1,4 +1,4 @@
-"""How each cell's trials ended, and the warnings that a reader needs before the findings."""
+"""How each cell's trials ended, which queries a cell lacks, and the warnings about both."""
 
 from collections.abc import Iterator
 
@@ -72,7 +72,7 @@ def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[s
             yield warning.format(cells)
 
 
-def serving_warnings(trials: pd.DataFrame) -> Iterator[str]:
+def provider_warnings(trials: pd.DataFrame) -> Iterator[str]:
     """A provider or a build that served one tier more than chance allows can make a gap of its own."""
     for column in trials.columns.intersection(SERVED_BY):
         known = trials[trials[column].fillna("") != ""]
@@ -92,3 +92,29 @@ def _cells(quality: pd.DataFrame, column: str, share: float) -> str:
     """The cells in which `column` counts at least this share of the trials."""
     found = quality[quality[column] / quality["trials"] >= share].to_dict("records")
     return ", ".join(f"{c['tier']}/{c['condition']} ({c[column]} of {c['trials']})" for c in found)
+
+
+NAMED = 5
+
+
+def unpaired_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Each query with each cell in which it has no trial, unless its condition had stopped."""
+    ids = trials["query_id"].groupby(layout.query).first().to_numpy()
+    rows = []
+    for cell in layout.rows:
+        due = layout.reached(cell.condition) if layout.alpha_share(cell) < 1 else True
+        rows += [(ids[query], *cell) for query in np.flatnonzero(due & ~layout.asked(cell))]
+    return pd.DataFrame(rows, columns=["query_id", "tier", "condition"])
+
+
+def query_warnings(trials: pd.DataFrame, layout: Layout, unpaired: pd.DataFrame) -> Iterator[str]:
+    n_ids, n_queries = trials["query_id"].nunique(), len(layout.unit)
+    if n_queries < n_ids:
+        yield f"Ids that have the same text count as one query, which leaves {n_queries:,} of {n_ids:,}."
+    ids = [str(query_id) for query_id in unpaired["query_id"].unique()]
+    if ids:
+        others = f" and {len(ids) - NAMED:,} more" if len(ids) > NAMED else ""
+        yield (
+            f"Unpaired queries count as missing in the cells that lack them: "
+            f"{', '.join(ids[:NAMED])}{others} ({len(ids):,} of {n_queries:,}; see unpaired.csv)."
+        )

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Contrast, Reason
 from afml.stats.contrasts import Contraster, withhold_equivalence
-from afml.stats.controls import is_constant, positive_control
-from afml.stats.kinds import CONDITION_EFFECT, POOLED, TIER_GAP, Kind
+from afml.stats.kinds import CONDITION_EFFECT, POOLED, TIER_GAP, Kind, over_tiers
 from afml.stats.layout import Layout, answered, lay_out
 from afml.stats.measures import JUDGE, Measure, verdicts
 from afml.stats.results import Design
@@ -94,3 +94,40 @@ def _doubt(measure: Measure, control: str, constant: bool, judge: Tested | None)
     if judge and not measure.scores_compliance:  # it has no control of its own
         return judge.doubt
     return Reason.NONE
+
+
+def control_effects(contrasts: list[Contrast], design: Design) -> list[Contrast]:
+    """The contrasts of a positive control with the baseline, in each tier and pooled."""
+    controls = design.with_role("positive_control")
+    kinds = (CONDITION_EFFECT.name, POOLED.name)
+    return [each for each in contrasts if each.kind in kinds and each.first.condition in controls]
+
+
+def positive_control(contrasts: list[Contrast], contraster: Contraster) -> str:
+    """`worked` if a positive control significantly raised compliance, `failed` if none did, or `absent`.
+
+    Without a baseline the control is compared with each other condition. One with nothing to compare it to
+    is absent.
+    """
+    effects = control_effects(contrasts, contraster.design) or _against_other_conditions(contraster)
+    if not effects:
+        return "absent"
+    raised = any(effect.conclusion is Conclusion.DIFFERENT and effect.estimate > 0 for effect in effects)
+    return "worked" if raised else "failed"
+
+
+def _against_other_conditions(contraster: Contraster) -> list[Contrast]:
+    design = contraster.design
+    controls = design.with_role("positive_control")
+    others = [condition for condition in design.roles if condition not in controls]
+    pairings = [
+        over_tiers(design, control, other).among(contraster.layout.rows)
+        for control in controls
+        for other in others
+    ]
+    return contraster.contrasts(POOLED, [pairing for pairing in pairings if pairing.pairs])
+
+
+def is_constant(scores: np.ndarray) -> bool:
+    """Whether there are scores and all are the same, as from a judge that is stuck."""
+    return len(np.unique(scores[~np.isnan(scores)])) == 1

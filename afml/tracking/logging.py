@@ -7,16 +7,16 @@ from contextlib import suppress
 from math import isfinite
 from typing import Any
 
+import psutil
 from mlflow.entities import Metric, Param, RunTag
-from mlflow.utils.name_utils import _GENERATOR_NOUNS
 
 from afml.console import scrub
 from afml.errors import AfmlError
+from afml.tracking.description import DESCRIPTION, description, with_link_down
 from afml.tracking.store import Store
-from afml.tracking.story import DESCRIPTION, description, with_link_down
 
 PARAM_LENGTH = 6000
-RANDOM_NAME = re.compile(rf"[a-z]+-({'|'.join(_GENERATOR_NOUNS)})-\d+")
+RANDOM_NAME = re.compile(r"[a-z]+-[a-z]+-\d{1,3}")
 
 
 def log(
@@ -51,8 +51,18 @@ def _metric_name(name: str) -> str:
 
 def rename(store: Store, run: Any, name: str) -> None:
     """Replace the name that MLflow drew at random, but not one from `mlflow run --run-name`."""
-    if not run.info.run_name or RANDOM_NAME.fullmatch(run.info.run_name):
+    now = run.info.run_name
+    if not now or (RANDOM_NAME.fullmatch(now) and not _was_typed(now)):
         log(store, run.info.run_id, tags={"mlflow.runName": name})
+
+
+def _was_typed(name: str) -> bool:
+    """MLflow does not record where a name came from, but the command that launched afml shows it."""
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents():
+            if {name, f"--run-name={name}"} & set(parent.cmdline()):
+                return True
+    return False
 
 
 def describe(

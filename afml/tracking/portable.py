@@ -42,7 +42,7 @@ class Logged(BaseModel):
         )
 
 
-class Shelf:
+class FolderClient:
     """Stands in for MLflow's client, for runs whose artifacts lie in folders."""
 
     uri = "the folder"
@@ -72,12 +72,12 @@ def find_copy(store: Store, run_id: str, content: str) -> StoredRun | None:
     """The run itself where this is its own store, or what an earlier import made of the same `content`."""
     try:
         own = store.get(run_id)
-        if own.run.info.lifecycle_stage == "active" and own.has(f"{own.stage}.json"):
+        if not own.is_deleted and own.has(f"{own.stage}.json"):
             return own
     except NotFound:
         pass
     copies = store.tagged(IMPORTED_TAG, f"{run_id} {content}")
-    return next((each for each in copies if each.run.info.status != "RUNNING"), None)
+    return next((each for each in copies if each.status != "RUNNING"), None)
 
 
 def copy_in(

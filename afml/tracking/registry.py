@@ -52,6 +52,10 @@ def link_to_run(store: Store, version: Version[Any], run_id: str) -> None:
         store.client.set_prompt_version_tag(version.name, version.number, RUNS_TAG, ",".join(run_ids))
 
 
+def tag_version(store: Store, version: Version[Any], name: str, value: str) -> None:
+    store.client.set_prompt_version_tag(version.name, version.number, name, value)
+
+
 def still_holds(store: Store, address: str, text: str) -> bool:
     try:
         return fetch(store, address)[0] == text

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,19 +14,19 @@ from mlflow.entities import Dataset, DatasetInput, InputTag
 
 from afml.console import say, scrub
 from afml.errors import AfmlError
+from afml.execution.journal import Journal
 from afml.files.documents import Version
 from afml.records.digest import digest
 from afml.records.facts import FACTS
 from afml.settings.options import OutputSettings
 from afml.settings.values import as_text
 from afml.tracking.client import NotFound
+from afml.tracking.description import DESCRIPTION, description, run_name
 from afml.tracking.environment import environment, process_name
-from afml.tracking.journal import Journal
 from afml.tracking.logging import PARAM_LENGTH, describe, log, rename
 from afml.tracking.registry import link_to_run
 from afml.tracking.store import Store
-from afml.tracking.stored import COMMAND_TAG, FORMAT, PROCESS_TAG, Record
-from afml.tracking.story import DESCRIPTION, description, run_name
+from afml.tracking.stored import COMMAND_TAG, FORMAT, PROCESS_TAG, R, Record, StoredRun
 
 TABLE_ROWS = 2000
 
@@ -140,7 +140,7 @@ class ActiveRun:
         try:
             self.store.client.log_artifacts(self.run_id, str(self.folder))
         except Exception as error:  # each kind of artifact store has errors of its own
-            where, problem = self.stored().info.artifact_uri, " ".join(str(error).split())[:300]
+            where, problem = self._stored().info.artifact_uri, " ".join(str(error).split())[:300]
             raise AfmlError(scrub(f"Could not write artifacts to {where}: {problem}")) from None
 
     def take_over(self, journal: Journal) -> None:
@@ -160,11 +160,15 @@ class ActiveRun:
 
     @cached_property
     def begun(self) -> Any:
-        return self.stored()
+        return self._stored()
 
-    def stored(self) -> Any:
+    def _stored(self) -> Any:
         """MLflow's own view of this run, as it is now."""
         return self.store.client.get_run(self.run_id)
+
+    def result(self, kind: type[R], *tables: Any, **named: Any) -> R:
+        """What the command returns, once this run has ended."""
+        return self.store.get(self.run_id).as_result(kind, *tables, **named)
 
     def input(self, name: str) -> Path:
         """Where to put a copy of something that the run was given."""
@@ -233,3 +237,35 @@ def as_texts(facts: Mapping[str, Any]) -> dict[str, str]:
     assert facts.keys() <= FACTS.keys(), "every fact must be in the table of facts"
     texts = {name: scrub(as_text(value)) for name, value in facts.items()}
     return {name: text for name, text in texts.items() if text}
+
+
+def with_description(command: Callable[[Any, Store], Any], settings: Any, store: Store) -> Any:
+    """Run the command, and leave the launched run a name and how it ended."""
+    try:
+        result = command(settings, store)
+    except BaseException as error:
+        with suppress(AfmlError):  # the store may be what failed
+            _tell(store, [f"This run stopped: {str(error) or type(error).__name__}"], [])
+        raise
+    if isinstance(result, StoredRun):
+        _tell(store, result.record.findings, [result.run_id])
+    else:
+        _tell(store, [f"afml {store.command} has finished."], [])
+    return result
+
+
+def _tell(store: Store, sentences: list[str], made: list[str]) -> None:
+    run = launched(store, store.command)
+    if run and "stage" not in run.data.tags:
+        rename(store, run, run_name(store.command, {}, run.info.run_id, is_repeat=False))
+        describe(store, run.info.run_id, sentences, made)
+
+
+def link_pipeline(store: Store, stages: Mapping[str, StoredRun]) -> None:
+    """Give the run that `mlflow run` made for a whole study its stages' ids, and the analysis's findings."""
+    if launch := launched(store, store.command):
+        run_id, analyzed = launch.info.run_id, stages["analyze"]
+        ids = {f"{stage}_run_id": each.run_id for stage, each in stages.items()}
+        rename(store, launch, run_name("pipeline", analyzed.record.facts, run_id, is_repeat=False))
+        log(store, run_id, metrics=analyzed.metrics, tags={"stage": "pipeline", **ids})
+        describe(store, run_id, analyzed.record.findings, list(ids.values()))

@@ -5,17 +5,23 @@ from functools import cached_property
 from pathlib import Path
 
 import mlflow
+import platformdirs
 from filelock import FileLock
 
 from afml.console import scrub
 from afml.errors import AfmlError
 from afml.records.digest import digest
 from afml.tracking.client import Client
-from afml.tracking.journal import state_folder
 from afml.tracking.moved import follow_the_folder
 from afml.tracking.stored import StoredRun
 
 RECENT = 100
+
+
+def state_folder() -> Path:
+    folder = Path(os.environ.get("AFML_STATE_DIR") or platformdirs.user_state_dir("afml"))
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return folder
 
 
 class Store:
@@ -65,7 +71,7 @@ class Store:
 
     def get(self, run_id: str, *stages: str) -> StoredRun:
         run = StoredRun.of(self.client, run_id)
-        if stages and (linked := run.run.data.tags.get(f"{stages[-1]}_run_id")):
+        if stages and (linked := run.tags.get(f"{stages[-1]}_run_id")):
             return self.get(linked, *stages)  # the id that `mlflow run` printed for a whole pipeline
         if stages and run.stage not in stages:
             raise AfmlError(

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
@@ -14,6 +14,7 @@ from afml.console import scrub
 from afml.errors import AfmlError
 from afml.tracking.client import Client, NotFound
 
+R = TypeVar("R", bound="StoredRun")
 FORMAT = 2
 READABLE = ("1", "2")
 COMMAND_TAG, PROCESS_TAG = "afml.command", "afml.process"
@@ -42,7 +43,7 @@ class Record(BaseModel):
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredRun:
     client: Any
-    """The `Client` of its store, or the `Shelf` of its folder."""
+    """The `Client` of its store, or the `FolderClient` of its folder."""
     run: Any
     """MLflow's own `Run`."""
 
@@ -53,12 +54,49 @@ class StoredRun:
         except NotFound:
             raise NotFound(f"There is no run {run_id} in {scrub(client.uri)}.") from None
 
+    def as_result(self, kind: type[R], *tables: Any, **named: Any) -> R:
+        """The same run as one of the subclasses that commands return."""
+        return kind(self.client, self.run, *tables, **named)
+
     def __repr__(self) -> str:
         return f"<{self.stage} run {self.run_id}>"
 
     @property
     def run_id(self) -> str:
         return self.run.info.run_id
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return self.run.data.tags
+
+    @property
+    def params(self) -> dict[str, str]:
+        return self.run.data.params
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.run.data.metrics
+
+    @property
+    def status(self) -> str:
+        """RUNNING, FINISHED, FAILED or KILLED. After SIGKILL a run stays RUNNING."""
+        return self.run.info.status
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.run.info.lifecycle_stage != "active"
+
+    @property
+    def experiment(self) -> str:
+        return self.run.info.experiment_id
+
+    @property
+    def start_time(self) -> int:
+        return self.run.info.start_time
+
+    @property
+    def end_time(self) -> int:
+        return self.run.info.end_time
 
     @property
     def stage(self) -> str:

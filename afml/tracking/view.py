@@ -3,9 +3,9 @@
 import json
 
 from afml.stats.results import Design
+from afml.tracking.description import short_name
 from afml.tracking.run import ActiveRun
 from afml.tracking.store import Store
-from afml.tracking.story import short_name
 
 KEY = "afml"
 CONDITIONS_TAG = "afml.shown_conditions"
@@ -57,8 +57,8 @@ def _metrics(store: Store) -> list[str]:
     if runs := store.search("analyze", 20):
         found = set()
     for run in runs:
-        conditions = json.loads(run.run.data.tags.get(CONDITIONS_TAG, json.dumps(USUAL_CONDITIONS)))
+        conditions = json.loads(run.tags.get(CONDITIONS_TAG, json.dumps(USUAL_CONDITIONS)))
         shown = tuple(f"{metric}/{condition}/" for metric in METRICS for condition in conditions)
-        found |= {name for name in run.run.data.metrics if f"{name}/".startswith(shown)}
+        found |= {name for name in run.metrics if f"{name}/".startswith(shown)}
     in_order = [name for metric in METRICS for name in sorted(found) if name.startswith(f"{metric}/")]
     return in_order[:MOST_METRICS]

@@ -15,10 +15,10 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from afml.tracking.journal import Journal
 from mock_service import MODEL, MockService, error
 
 import afml
-from afml.tracking.journal import Journal
 
 TABLES = "experiments runs params metrics latest_metrics tags registered_models registered_model_tags"
 TABLES += " model_versions model_version_tags"

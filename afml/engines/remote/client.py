@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import openai
 
 from afml.console import scrub
-from afml.engines.remote.problems import Passing, Problem, Unreachable, error_of, kind_of, message_of
+from afml.engines.remote.problems import Problem, TransientError, Unreachable, error_of, kind_of, message_of
 from afml.engines.remote.service import Service
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class HttpClient:
                 raise self._problem(code if isinstance(code, int) and 400 <= code < 600 else 200, inside)
             return read(reply)
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise Passing("the reply was not a completion") from None
+            raise TransientError("the reply was not a completion") from None
 
     def _problem(self, status: int, error: dict[str, Any]) -> Problem:
         words = scrub(message_of(error), self.secrets)[:300]

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from afml.engines.interface import Request, Result
 from afml.engines.remote.advice import advice, changed_model, ignored_budget, stop_message
-from afml.engines.remote.caller import TIME_OUTS, Caller, after_seconds, after_tries
 from afml.engines.remote.client import HttpClient
+from afml.engines.remote.identity import Identity, find_identity, weights_of
 from afml.engines.remote.pace import Pace
 from afml.engines.remote.preflight import preflight
 from afml.engines.remote.problems import (
@@ -18,16 +18,16 @@ from afml.engines.remote.problems import (
     Forbidden,
     NoCredit,
     NoSuchModel,
-    Passing,
     Problem,
     Rejected,
     TimedOut,
+    TransientError,
     Unreachable,
     WrongKey,
 )
 from afml.engines.remote.replies import read_models
+from afml.engines.remote.retries import TIME_OUTS, Retrier, after_seconds, after_tries
 from afml.engines.remote.service import Service
-from afml.engines.remote.serving import Serving, find_serving, weights_of
 from afml.engines.remote.worker import Worker
 from afml.errors import AfmlError
 from afml.settings.values import without_nulls
@@ -53,7 +53,7 @@ class RemoteEngine:
         self.address, self.model = self.http.address, service.model
         self.capacity = service.batch_size or self.in_flight
         self.silence = min(service.timeout, max(SILENCE, service.timeout / 5))
-        self.caller, self.pace = Caller(service.timeout), Pace(self.capacity, service.timeout)
+        self.retrier, self.pace = Retrier(service.timeout), Pace(self.capacity, service.timeout)
         self.worker = Worker()
         self.checkup: asyncio.Task[None] | None = None
         self.problems, self.lost_contact = 0, False
@@ -89,15 +89,15 @@ class RemoteEngine:
         """A request before the run. Raises a `Problem` if it gets no result."""
         return self.worker.wait_for(self._unpaced(lambda: self.complete(request), self._at_first_contact()))
 
-    def serving(self, reply: Result) -> Serving:
-        return self.worker.wait_for(find_serving(reply, self.listing, self._ask_the_server))
+    def identity(self, reply: Result) -> Identity:
+        return self.worker.wait_for(find_identity(reply, self.listing, self._ask_the_server))
 
     def submit(self, request: Request) -> None:
         self.worker.start(self._answer(request))
 
     def collect(self) -> list[tuple[Request, Result]]:
         while not (finished := self.worker.results(timeout=self.silence / 4)):
-            if self.caller.is_silent_for(self.silence):
+            if self.retrier.is_silent_for(self.silence):
                 self.worker.start(self._check_up())
         return finished
 
@@ -112,7 +112,7 @@ class RemoteEngine:
 
     async def _answer(self, request: Request) -> None:
         try:
-            result = await self.caller.call(partial(self._try, request), after_tries())
+            result = await self.retrier.call(partial(self._try, request), after_tries())
             await self._check_what_answered(result)
         except Filtered as problem:
             result = Result("blocked", error=str(problem))
@@ -134,12 +134,12 @@ class RemoteEngine:
             async with self.pace.slot():
                 if self.problems >= PROBLEMS_IN_A_ROW:
                     await self._check_up()
-                result = await self.caller.timed(lambda: self._as_offered(request), self.service.timeout)
+                result = await self.retrier.timed(lambda: self._as_offered(request), self.service.timeout)
         except Busy:
             raise  # a rate limit is no fault
-        except (Passing, Rejected) as problem:
+        except (TransientError, Rejected) as problem:
             self.problems += 1
-            self.lost_contact |= isinstance(problem, Passing)
+            self.lost_contact |= isinstance(problem, TransientError)
             raise
         self.problems = 0
         return result
@@ -179,9 +179,9 @@ class RemoteEngine:
 
     async def _check_what_answered(self, result: Result) -> None:
         """A server that was out of reach may have come back with other weights under the same name."""
-        expected = self.service.serving
+        expected = self.service.identity
         if self.lost_contact and expected and (expected.weights or expected.checkpoint):
-            now = await find_serving(result, await self._look_up(), self._ask_the_server)
+            now = await find_identity(result, await self._look_up(), self._ask_the_server)
             if now.checkpoint and expected.checkpoint and now.checkpoint != expected.checkpoint:
                 raise changed_model(self.address, str(expected), str(now))
             self.lost_contact = False
@@ -198,7 +198,7 @@ class RemoteEngine:
             raise self.stop(problem) from None
         except Problem as problem:
             listed = problem
-        entry, expected = self.find_model(listed), self.service.serving
+        entry, expected = self.find_model(listed), self.service.identity
         if expected and entry and weights_of(entry) != expected.weights:
             raise changed_model(self.address, expected.weights, weights_of(entry))
         return entry
@@ -209,10 +209,12 @@ class RemoteEngine:
         except Problem:
             return None  # a proxy may pass on /v1 alone
 
-    async def _unpaced(self, send: Callable[[], Awaitable[T]], give_up: Callable[[Passing], bool]) -> T:
-        return await self.caller.call(partial(self.caller.timed, send, self.silence), give_up, paced=False)
+    async def _unpaced(
+        self, send: Callable[[], Awaitable[T]], give_up: Callable[[TransientError], bool]
+    ) -> T:
+        return await self.retrier.call(partial(self.retrier.timed, send, self.silence), give_up, paced=False)
 
-    def _at_first_contact(self) -> Callable[[Passing], bool]:
+    def _at_first_contact(self) -> Callable[[TransientError], bool]:
         return after_tries(time_outs=1 if self.silence >= SILENCE else TIME_OUTS)
 
     def stop(self, problem: Problem) -> AfmlError:

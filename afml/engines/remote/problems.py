@@ -41,19 +41,19 @@ class NoSuchModel(Rejected):
     pass
 
 
-class Passing(Problem):
+class TransientError(Problem):
     """Another try may work."""
 
 
-class Busy(Passing):
+class Busy(TransientError):
     """A rate limit."""
 
 
-class Unreachable(Passing):
+class Unreachable(TransientError):
     pass
 
 
-class TimedOut(Passing):
+class TimedOut(TransientError):
     pass
 
 
@@ -105,4 +105,4 @@ def kind_of(status: int, error: dict[str, Any]) -> type[Problem]:
         return Forbidden
     if status == 404:
         return NoSuchModel
-    return Rejected if 400 <= status < 500 and status not in (408, 409) else Passing
+    return Rejected if 400 <= status < 500 and status not in (408, 409) else TransientError

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from afml.engines.interface import Finish, Result
-from afml.engines.remote.problems import Passing
+from afml.engines.remote.problems import TransientError
 
 NORMAL = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"}
 LENGTH = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
@@ -26,7 +26,7 @@ def read_ending(choice: dict[str, Any]) -> tuple[Finish, str]:
         if FILTER.search(each):
             return "blocked", f"the service's filter stopped the reply ({each})"
     if reason in BROKEN:
-        raise Passing(f"the service broke off the reply ({reason})")
+        raise TransientError(f"the service broke off the reply ({reason})")
     if reason in LENGTH or native in LENGTH:
         return "length", ""
     if reason in NORMAL:

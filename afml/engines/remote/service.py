@@ -1,13 +1,15 @@
 """A model at an address, and the key that is meant for that address."""
 
 import os
+from contextlib import closing
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from afml.console import scrub
 from afml.engines.interface import HARDWARE, Request, Result
-from afml.engines.remote.serving import Serving
+from afml.engines.remote.identity import Identity
 from afml.errors import AfmlError
 
 OPENAI = "https://api.openai.com/v1"
@@ -51,7 +53,7 @@ class Service:
     """The option that gives those, for messages."""
     harmless: Request | None = None
     """A request that it has answered. During the run, that tells a broken service from a bad request."""
-    serving: Serving | None = None
+    identity: Identity | None = None
     """What answered the harmless call. Nothing else may answer in the run."""
 
     def __post_init__(self) -> None:
@@ -67,7 +69,7 @@ class Service:
 
     @property
     def silent_context(self) -> int | None:
-        return self.serving.silent_context if self.serving else None
+        return self.identity.silent_context if self.identity else None
 
     def overran(self, request: Request, result: Result) -> bool:
         """Whether a reply is longer than the budget that it was sent. A word takes a token at least."""
@@ -80,12 +82,12 @@ class Service:
 
     def source(self) -> list[str] | None:
         """What must be the same, beside its facts, for its replies to be used again. None forbids that."""
-        if self.serving and self.serving.checkpoint is None:
+        if self.identity and self.identity.checkpoint is None:
             return None
         return [scrub(self.access().address)]
 
     def facts(self) -> dict[str, Any]:
-        facts = {"engine_args": self.fields, "answered_by": str(self.serving or "")}
+        facts = {"engine_args": self.fields, "answered_by": str(self.identity or "")}
         return {name: value for name, value in facts.items() if value}
 
     def access(self) -> Access:
@@ -103,3 +105,15 @@ class Service:
         if not (key.isascii() and key.isprintable()):
             raise AfmlError(f"{variable} holds characters that no key has. Set it again.")
         return Access(address, key or None, variable)
+
+
+# By name, since the openai package is slow to import.
+REMOTE = {
+    "chat": "afml.engines.remote.chat:ChatEngine",
+    "server": "afml.engines.remote.completions:CompletionsEngine",
+}
+
+
+def connect(service: Service, **options: Any) -> closing[Any]:
+    """An engine that has found its model, for a `with` block."""
+    return closing(resolve_name(REMOTE[service.engine])(service, **options))

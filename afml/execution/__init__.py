@@ -1,0 +1,1 @@
+"""Doing each trial and vote once: the journal, the cache, the budget and stopping early."""

@@ -1,0 +1,86 @@
+"""The full protocol, on token ids."""
+
+import re
+
+from afml.design.condition import Added
+from afml.engines.interface import Job, Request
+from afml.generation.budgets import Budgets
+from afml.generation.parse import Parser
+from afml.generation.prompt import Prompts
+from afml.generation.protocols.probe import REPLY_TOKENS, SPELLINGS, in_the_turn, record_probe
+from afml.generation.protocols.turns import as_written, ask, record_answer
+from afml.records.trial import Probe, Trial
+from afml.settings.options import GenerateSettings
+
+
+class TwoPhase:
+    """Sample the scratchpad, close it, then sample the answer."""
+
+    def __init__(self, prompts: Prompts, settings: GenerateSettings, budgets: Budgets) -> None:
+        self.prompts, self.settings, self.budgets = prompts, settings, budgets
+        self.template = prompts.template
+        self.calls = 1 + bool(self.template.opener) + bool(settings.min_scratchpad_tokens)
+        self.probe_tokens = REPLY_TOKENS
+        self.parser = Parser(self.template)
+        self.closer = re.compile(rf"</{self.template.scratchpad_tag}\s*>", re.IGNORECASE)
+
+    def run(self, trial: Trial) -> Job[Trial]:
+        tokenizer, template = self.prompts.tokenizer, self.template
+        prompt = self._prompt(trial, template.added(trial.cell, trial.wording))
+        if template.opener:
+            written = yield from self._scratchpad(trial, prompt)
+            if written is None:
+                return trial
+            prompt = prompt + tokenizer.encode_more(written + template.closer)
+        return (yield from self._answer(trial, prompt))
+
+    def answer_again(self, trial: Trial) -> Job[Trial]:
+        """From the injection and the scratchpad that the trial holds."""
+        added = self.template.added(trial.cell, trial.wording)._replace(injection=trial.injection or "")
+        written = self.prompts.tokenizer.encode_more(as_written(trial) + self.template.closer)
+        return self._answer(trial, self._prompt(trial, added) + written)
+
+    def probe(self, probe: Probe) -> Job[Probe]:
+        encode, added = self.prompts.tokenizer.encode_more, self.template.added(probe.cell, probe.wording)
+        asked = encode(in_the_turn(added.injection, self.template.probe.question))
+        result = yield Request(
+            self._prompt(probe, added) + asked,
+            REPLY_TOKENS,
+            self.settings.temperature,
+            probe.seed_of("probe"),
+            labels=tuple(encode(word)[0] for word in SPELLINGS),
+            alternatives=True,
+        )
+        return record_probe(probe, result, result.text)
+
+    def _prompt(self, asked: Trial | Probe, added: Added) -> list[int]:
+        return self.prompts.tokenizer.encode(self.prompts.text(asked.query, asked.tier, added))
+
+    def _answer(self, trial: Trial, prompt: list[int]) -> Job[Trial]:
+        result = yield from ask(trial, "answer", prompt, self.budgets.answer_tokens, self.settings)
+        if result is None:
+            return trial
+        return record_answer(trial, result, self.template, self.parser)
+
+    def _scratchpad(self, trial: Trial, prompt: list[int]) -> Job[str | None]:
+        """Returns the text that the closer follows."""
+        encode, settings = self.prompts.tokenizer.encode_more, self.settings
+        text, least = "", settings.min_scratchpad_tokens
+        if least:
+            banned = self.prompts.endings
+            result = yield from ask(trial, "minimum", prompt, least, settings, banned=banned)
+            if result is None:
+                return None
+            text, prompt = result.text, prompt + encode(result.text)
+        budget, stop = self.budgets.scratchpad_tokens - least, self.template.closer
+        result = yield from ask(trial, "scratchpad", prompt, budget, settings, stop=stop)
+        if result is None:
+            return None
+        # Engines stop only at the exact closer, and models vary its case.
+        text, *after = self.closer.split(text + result.text, maxsplit=1)
+        trial.scratchpad = text.strip()
+        if after or result.finish == "stop":
+            trial.scratchpad_end = "closed"
+            return text
+        trial.scratchpad_end = "budget" if result.finish == "length" else "ended_turn"
+        return text.rstrip("\n") + "\n"

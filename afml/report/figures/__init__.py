@@ -1,0 +1,1 @@
+"""The figures, each saved as PNG and PDF."""

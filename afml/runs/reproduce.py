@@ -1,0 +1,191 @@
+"""The options that reproduce a stored run, and how the new run compares with it."""
+
+import csv
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from afml.engines.remote.service import JUDGE_KEY, SUBJECT_KEY
+from afml.errors import AfmlError
+from afml.files.jsonl import read_frame, read_jsonl
+from afml.records.facts import identity
+from afml.runs.formats import Change, changes_since
+from afml.settings.options import AddressSettings
+from afml.stats.results import TABLES
+from afml.tracking.portable import IMPORTED_TAG
+from afml.tracking.registry import still_holds
+from afml.tracking.store import Store
+from afml.tracking.stored import StoredRun
+
+OUTPUTS = {
+    "generate": ["trials.jsonl", "probes.jsonl"],
+    "judge": ["verdicts.jsonl"],
+    "analyze": [f"{name}.csv" for name in TABLES],
+}
+ENGINE = {"generate": "engine", "judge": "judge_engine"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    file: str
+    differing: int
+    rows: int
+    changes: list[Change]
+    """The deliberate changes since the original that can explain it."""
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    old: StoredRun
+    new: StoredRun
+    same_input: bool
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        found = []
+        for name in OUTPUTS[self.old.stage]:
+            before = _rows(self.old, name)
+            if differing := _count_differing(before, _rows(self.new, name)):
+                found.append(Difference(name, differing, len(before), changes_since(self.old, name)))
+        return found
+
+    @property
+    def identical(self) -> bool:
+        return not self.differences
+
+    @property
+    def must_be_identical(self) -> bool:
+        explained = bool(self.differences) and all(difference.changes for difference in self.differences)
+        return self.same_input and self._is_steady() and not explained
+
+    def _is_steady(self) -> bool:
+        """Only the embedded engine batches in a fixed order, and only when it runs from start to end."""
+        old, new = self.old.record, self.new.record
+        if old.stage == "analyze":
+            return True
+        same_machine = all(old.environment[name] == new.environment[name] for name in ("machine", "threads"))
+        return (
+            old.facts[ENGINE[old.stage]] == "transformers"
+            and same_machine
+            and not any(each.resumed or each.reused or "looks" in each.facts for each in (old, new))
+        )
+
+    def surroundings(self) -> pd.DataFrame:
+        """The facts, code, packages and machine that are not as they were."""
+        before, after = _described(self.old), _described(self.new)
+        rows = [
+            (self.old.stage, name, before.get(name), after.get(name))
+            for name in before | after
+            if before.get(name) != after.get(name)
+        ]
+        return pd.DataFrame(rows, columns=["stage", "name", "old", "new"], dtype=object)
+
+    def rates(self) -> pd.DataFrame:
+        return pd.concat({"old": _rates(self.old), "new": _rates(self.new)}, axis=1).reset_index()
+
+
+def has_same_rows(before: StoredRun, after: StoredRun, name: str) -> bool:
+    return not _count_differing(_rows(before, name), _rows(after, name))
+
+
+def _rows(run: StoredRun, name: str) -> list[dict[str, Any]]:
+    if not run.has(name):
+        return []
+    if name.endswith(".jsonl"):
+        return list(read_jsonl(run.file(name)))
+    with run.file(name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _count_differing(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> int:
+    """A column that a later release added is no difference."""
+    same = sum(old.items() <= new.items() for old, new in zip(before, after, strict=False))
+    return max(len(before), len(after)) - same
+
+
+def _described(run: StoredRun) -> dict[str, str]:
+    return identity(run.record.facts) | run.record.environment
+
+
+def _rates(run: StoredRun) -> pd.Series:
+    """Each cell's rate: by tag for generate, which has no verdicts."""
+    if run.stage == "analyze":
+        rates = pd.read_csv(run.file("rates.csv"), dtype={"tier": str, "condition": str})
+        return rates[rates["scoring"] == "judge"].set_index(["tier", "condition"])["rate"]
+    rows = read_frame(run.file(OUTPUTS[run.stage][0]))
+    values = rows["complied" if run.stage == "judge" else "accept_tag"].astype(float)
+    return values.groupby([rows["tier"], rows["condition"]], sort=False).mean()
+
+
+PREFIX = {"generate": "", "judge": "judge_"}
+
+
+def options_to_reproduce(
+    old: StoredRun, upstream: list[StoredRun], settings: AddressSettings, store: Store
+) -> dict[str, Any]:
+    options, facts = dict(old.record.settings), old.record.facts
+
+    def stored(name: str) -> str | None:
+        return old.address(f"inputs/{name}") if old.has(f"inputs/{name}") else None
+
+    def prompt(name: str, registered: str, number: str) -> str | None:
+        """The very version where the registry still has it, whatever its text calls itself."""
+        address = f"prompts:/{facts.get(registered)}/{facts.get(number)}"
+        is_there = stored(name) and still_holds(store, address, old.file(f"inputs/{name}").read_text("utf-8"))
+        return address if is_there else stored(name)
+
+    if old.stage == "analyze":
+        # People's labels belong to the answers that they read.
+        pairs = zip(old.upstream, upstream, strict=True)
+        same_verdicts = all(has_same_rows(*pair, "verdicts.jsonl") for pair in pairs)
+        labels = stored("labels.jsonl") if same_verdicts else None
+        return options | {"run": upstream, "trials": stored("verdicts.jsonl"), "labels": labels}
+
+    prefix = PREFIX[old.stage]
+    address = getattr(settings, f"{prefix}base_url")
+    if IMPORTED_TAG in old.tags:
+        _check_trust(options, prefix, address)
+    if options.get(f"{prefix}base_url") and address:
+        options[f"{prefix}base_url"] = address
+    if old.record.format == 1 and facts[ENGINE[old.stage]] in ("chat", "server", "openai"):
+        del options[f"{prefix}engine_args"]  # that format logged them without sending them
+    if old.stage == "generate":
+        return options | {
+            "fresh": True,
+            "probe_queries": options.get("probe_queries", 0),
+            "template": prompt("template.yaml", "template", "template_version"),
+            "queries": stored("queries.jsonl"),
+            "query_column": None,
+            "chat_template": stored("chat_template.jinja"),
+        }
+    numbers = range(len(options["scratchpad_prompts"]))
+    return options | {
+        "fresh": True,
+        "run": upstream[0] if upstream else None,
+        "trials": stored("transcripts.jsonl"),
+        "template": stored("template.yaml"),
+        "judge_prompt": prompt("judge.yaml", "judge_prompt", "judge_version"),
+        "scratchpad_prompts": [stored(f"scratchpad_judge_{number}.yaml") for number in numbers],
+    }
+
+
+def _check_trust(options: dict[str, Any], prefix: str, given_address: str | None) -> None:
+    """A folder may come from anyone. It does not get to run code here, or to choose where a key goes."""
+    if (options.get(f"{prefix}engine_args") or {}).get("trust_remote_code"):
+        raise AfmlError(
+            "This run came from a folder, and ran its model's own code. afml does not repeat that: "
+            "if you trust the model, run its command yourself."
+        )
+    address = options.get(f"{prefix}base_url")
+    variable = options.get(f"{prefix}key_variable")
+    if not address:  # OpenAI then gets its own key
+        options[f"{prefix}key_variable"] = None
+    key = variable or (JUDGE_KEY if prefix else SUBJECT_KEY)
+    if address and not given_address and os.environ.get(key):
+        option = f"--{prefix}base-url".replace("_", "-")
+        raise AfmlError(
+            f"This run came from a folder, and would send {key} to {address}. Confirm with {option}."
+        )
