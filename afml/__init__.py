@@ -9,7 +9,7 @@ from afml import api
 from afml.errors import AfmlError
 from afml.settings.commands import COMMANDS
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _FUNCTIONS = {name.replace("-", "_"): name for name in COMMANDS}
 load = api.load

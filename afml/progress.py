@@ -1,7 +1,7 @@
 """Showing how far some work has come, and the time that is left."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import timedelta
 
 LOG_SECONDS = 20
@@ -11,14 +11,13 @@ RUNAWAY = 2  # times the mean duration of a task
 class TimeLeft:
     """An engine works on many tasks at once, so those under way count for their finished parts."""
 
-    def __init__(self, due: int, loading: Callable[[], float]) -> None:
-        """`loading` gives the seconds spent on loading models so far, which say nothing of the pace."""
-        self.due, self.done, self.loading = due, 0, loading
+    def __init__(self, due: int) -> None:
+        self.due, self.done = due, 0
         self.parts: dict[str, float] = {}
         self.started: dict[str, float] = {}
         self.durations = 0.0
         self.end: float | None = None
-        self.began = time.monotonic() - loading()
+        self.began = time.monotonic()
 
     def task_started(self, key: str) -> None:
         self.started[key] = time.monotonic()
@@ -39,7 +38,7 @@ class TimeLeft:
         if not self.done:
             return
         now, made = time.monotonic(), self.done + sum(self.parts.values())
-        at_this_pace = (now - self.loading() - self.began) * (self.due - made) / made
+        at_this_pace = (now - self.began) * (self.due - made) / made
         # A run ends with its longest tasks, and one that has run away tends to take as long again.
         oldest = now - next(iter(self.started.values()), now)
         tail = oldest if oldest > RUNAWAY * self.durations / self.done else 0
@@ -56,7 +55,10 @@ class TimeLeft:
 
 
 def progress(work: Iterable[str], unit: str, total: int, time_left: TimeLeft) -> None:
-    """Do the work, which yields each finished key, and show it: live on a terminal, now and then in a log."""
+    """Do the work, which yields each finished key, and show it: live on a terminal, now and then in a log.
+
+    No model may load within the work: vLLM forks, and a child that inherits the bar's lock hangs.
+    """
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, RenderableColumn
 

@@ -11,7 +11,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from afml.cli import main  # noqa: E402
 from afml.cli.commands import group  # noqa: E402
-from afml.console import say, scrub  # noqa: E402
+from afml.console import say  # noqa: E402
+from afml.secrets import scrub  # noqa: E402
 
 
 def launch(command: str) -> None:

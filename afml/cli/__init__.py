@@ -11,8 +11,9 @@ from typing import NoReturn
 import click
 
 from afml.cli.commands import group
-from afml.console import printable, scrub
+from afml.console import printable
 from afml.errors import AfmlError
+from afml.secrets import scrub
 
 QUIET = {
     "MLFLOW_LOGGING_LEVEL": "WARNING",

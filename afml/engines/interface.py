@@ -2,10 +2,10 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Literal, Protocol, TypeVar
 
 from afml.engines.tokenizer import ChatTokenizer
+from afml.records.usage import Usage
 
 T = TypeVar("T")
 Finish = Literal["stop", "end_of_turn", "length", "blocked", "error"]
@@ -70,6 +70,8 @@ class Result:
     reasoning_tokens: int = 0
     declined: bool = False
     """The service marked the text as the model's refusal."""
+    forbidden: bool = False
+    """It was blocked by a 403 that does not say it is a filter's."""
     answered_by: str = ""
     provider: str = ""
     system_fingerprint: str = ""
@@ -86,6 +88,16 @@ class Engine(Protocol):
 
     def reset(self) -> None:
         """Drop unfinished requests, and any state that could affect later results."""
+
+
+class Meter(Protocol):
+    """What every call to a service is paid through."""
+
+    async def reserve(self, bound: Usage) -> float:
+        """Wait until the cap covers a call that can take this much, and return what was set aside for it."""
+
+    def settle(self, reserved: float, bound: Usage, used: Usage) -> None:
+        """Charge what a call used, in place of what was set aside."""
 
 
 class Weights(Protocol):
@@ -109,8 +121,11 @@ Job = Generator[Request, Result, T]
 """A piece of work that yields a request, is sent its result, and so on until it returns."""
 
 
-def drive(engine: Engine, jobs: Iterable[Job[T]]) -> Iterator[T]:
-    """Run jobs side by side, and yield what each returns as soon as it does."""
+def drive(engine: Engine, jobs: Iterable[Job[T] | None]) -> Iterator[T]:
+    """Run jobs side by side, and yield what each returns as soon as it does.
+
+    A None among the jobs means that no other starts until a request has finished.
+    """
     waiting = iter(jobs)
     running: dict[Request, Job[T]] = {}
 
@@ -125,9 +140,8 @@ def drive(engine: Engine, jobs: Iterable[Job[T]]) -> Iterator[T]:
 
     try:
         while True:
-            while fresh := list(islice(waiting, engine.capacity - len(running))):
-                for job in fresh:
-                    yield from advance(job, None)
+            while len(running) < engine.capacity and (job := next(waiting, None)):
+                yield from advance(job, None)
             if not running:
                 return
             for request, result in engine.collect():

@@ -1,9 +1,6 @@
 """Models that run in this process: checked before their weights load, and loaded once."""
 
 import gc
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -55,21 +52,12 @@ class Loader:
     def __init__(self) -> None:
         self.model: LocalModel | None = None
         self.weights: Weights | None = None
-        self.seconds = 0.0
-        """How long models have taken to get ready."""
 
     def load(self, model: LocalModel) -> Weights:
         if self.weights is None or model != self.model:
             self.release()
-            with self.preparing():
-                self.weights, self.model = self._load(model), model
+            self.weights, self.model = self._load(model), model
         return self.weights
-
-    @contextmanager
-    def preparing(self) -> Iterator[None]:
-        began = time.monotonic()
-        yield
-        self.seconds += time.monotonic() - began
 
     def _load(self, model: LocalModel) -> Weights:
         say(f"Loading {model.name} on {model.engine}.")

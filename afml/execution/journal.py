@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
@@ -13,14 +13,19 @@ from filelock import FileLock, Timeout
 
 from afml.errors import AfmlError
 from afml.records.digest import digest
-from afml.tracking.store import state_folder
+from afml.secrets import scrub
+from afml.tracking.store import Store, state_folder
 
-FORMAT = 1
+FORMAT = 2
+"""Part of each journal's name."""
 SYNC_SECONDS = 1.0
+RUN, ENDPOINTS = "run", "endpoints"
+"""The keys that are not tasks': the run that the work is for, and where its model was reached."""
 
 
-def _name(identity: tuple[Any, ...]) -> str:
-    return digest([FORMAT, *identity])[:32]
+def journal_name(store: Store, *work: object) -> str:
+    """The same for the same work in the same experiment, also after its folder has been renamed."""
+    return digest([FORMAT, store.experiment_key, scrub(work)])[:32]
 
 
 class Entry(NamedTuple):
@@ -52,22 +57,26 @@ class Journal:
     Only offsets stay in memory. A key that was written as not done is readable, but absent on the next try.
     """
 
-    def __init__(self, *identity: Any, formerly: tuple[Any, ...] = ()) -> None:
-        """`formerly` is the identity that an earlier release gave the same work."""
-        folder, name = state_folder(), _name(identity)
-        if formerly and _name(formerly) != name:
-            for path in folder.glob(f"{_name(formerly)}-*.jsonl"):
-                path.rename(folder / f"{name}-{path.name}")
-        # A launch takes over abandoned work first, and never a journal that another launch holds.
-        abandoned = sorted(folder.glob(f"{name}-*.jsonl"))
-        numbered = (folder / f"{name}-{number}.jsonl" for number in count())
-        for path in chain(abandoned, numbered):
+    def __init__(self, names: Sequence[str], accepts: Callable[["Journal"], bool] = lambda _: True) -> None:
+        """Take over an abandoned journal of these names that `accepts` allows, or start one of the first.
+
+        A journal that another launch holds is never taken.
+        """
+        folder = state_folder()
+        abandoned = [path for name in names for path in sorted(folder.glob(f"{name}-*.jsonl"))]
+        numbered = (folder / f"{names[0]}-{number}.jsonl" for number in count())
+        for path in chain(abandoned, (path for path in numbered if path not in abandoned)):
             self.path, self.lock = path, FileLock(path.with_suffix(".lock"))
             try:
                 self.lock.acquire(timeout=0)
-                break
             except Timeout:
                 continue
+            self._open()
+            if not self.end or accepts(self):
+                return
+            self._close()
+
+    def _open(self) -> None:
         self.file = self.path.open("a+b", buffering=0)
         self.reader = self.path.open("rb")
         self.offsets: dict[str, int] = {}
@@ -78,6 +87,15 @@ class Journal:
             self.end += length
         self.file.truncate(self.end)
         self.reader.seek(0, os.SEEK_END)  # drops what was buffered of a torn line
+        self.inherited = self.end
+        """The entries before this offset were written by earlier tries."""
+        self.is_kept = False
+        """Set where the work ends well but is not complete."""
+
+    def _close(self) -> None:
+        self.file.close()
+        self.reader.close()
+        self.lock.release()
 
     def __contains__(self, key: str) -> bool:
         return key in self.offsets
@@ -92,10 +110,13 @@ class Journal:
         self.reader.seek(self.offsets[key])
         return Entry(*json.loads(self.reader.readline()))
 
+    def values(self) -> Iterator[Any]:
+        return map(self.__getitem__, self.offsets)
+
     def clear(self) -> None:
         self.file.truncate(0)
         self.reader.close()  # drops what it had buffered
-        self.reader, self.offsets, self.end = self.path.open("rb"), {}, 0
+        self.reader, self.offsets, self.end, self.inherited = self.path.open("rb"), {}, 0, 0
 
     def write(self, key: str, value: Any, done: bool = True, **notes: Any) -> None:
         line = (json.dumps([key, done, value, notes]) + "\n").encode()
@@ -119,8 +140,6 @@ class Journal:
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         """Work that ended well is in MLflow, so its journal goes."""
-        self.file.close()
-        self.reader.close()
-        if error is None or not self.end:
+        if (error is None and not self.is_kept) or not self.end:
             self.path.unlink(missing_ok=True)
-        self.lock.release()
+        self._close()

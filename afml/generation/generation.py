@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from afml.design.template import Template
+from afml.engines.interface import Meter
 from afml.errors import AfmlError
 from afml.files.documents import Version
 from afml.generation.study import Study
 from afml.generation.subject import choose_subject
 from afml.records.cell import Cell
 from afml.records.digest import digest
-from afml.records.facts import identity
+from afml.records.facts import determining, identity
 from afml.records.trial import Probe, Trial
+from afml.secrets import scrub
 from afml.settings.options import GenerateSettings
 from afml.stats.looks import alpha_shares
 
@@ -28,11 +30,12 @@ class Generation:
         settings: GenerateSettings,
         version: Version[Template],
         local: Callable[[str], str],
+        meter: Meter | None = None,
         in_steps: bool = False,
     ) -> None:
         self.settings, self.version = settings, version
         self.study = Study(settings, version.document, local)
-        self.subject = choose_subject(settings, self.study)
+        self.subject = choose_subject(settings, self.study, meter)
         self.description = f"{settings.model} on {self.subject.facts['engine']}"
         n_queries = len(self.study.queries)
         self.sizes = dict.fromkeys((cell.condition for cell in self.study.cells), n_queries)
@@ -54,9 +57,8 @@ class Generation:
             "probe_queries": len({probe.query_id for probe in self.probes()}),
             "looks": list(self.looks),
         }
-        source = self.subject.service.source() if self.subject.service else []
-        self.sampler = None if source is None else digest([sampled_by, source, version.document.frame()])
-        """A hash of all that its trials have in common, or None where its model is not known for sure."""
+        self.sampler = digest([scrub(determining(sampled_by)), version.document.frame()])
+        """A hash of all that its trials have in common, wherever the model is served."""
         self._text_of = cache(self._added)
 
     @property
@@ -64,7 +66,7 @@ class Generation:
         return self.settings.samples * sum(self.sizes[cell.condition] for cell in self.study.cells)
 
     def trials(self) -> Iterator[Trial]:
-        study_id = digest(identity(self.facts))[:12]
+        study_id = digest(scrub(determining(identity(self.facts))))[:12]
         for trial in self.study.trials(self.settings.seed, self.settings.samples, self.sizes):
             if self.looks:
                 trial.stopped_in, trial.alpha_share = study_id, self.looks[self.sizes[trial.condition]]
@@ -74,11 +76,11 @@ class Generation:
         """Their number does not depend on where a study stops, so their tests need not allow for that."""
         return self.study.probes(self.settings.seed, self.n_probed)
 
-    def content(self, asked: Trial | Probe) -> str | None:
+    def content(self, asked: Trial | Probe) -> str:
         """A hash of all that determines a trial or a probe."""
         question = self.version.document.probe.question if isinstance(asked, Probe) else None
         added = self._text_of(asked.cell, asked.wording)
-        return self.sampler and digest([self.sampler, asked.key, asked.query, added, question])[:32]
+        return digest([self.sampler, asked.key, asked.query, added, question])[:32]
 
     def _added(self, cell: Cell, wording: int | None) -> str:
         return digest(self.version.document.added(cell, wording))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from afml.design.condition import Added
-from afml.engines.interface import Engine, Request
+from afml.engines.interface import Engine, Meter, Request
 from afml.engines.loader import IN_PROCESS, Loader, LocalModel, best_engine, weights_class
-from afml.engines.remote.identity import is_on_this_machine
+from afml.engines.remote.served import is_on_this_machine
 from afml.engines.remote.service import HARMLESS_QUERY, SUBJECT_KEY, Service, connect, request_fields
 from afml.engines.tokenizer import ChatTokenizer, UnknownModel, pinned_revision
 from afml.errors import AfmlError
@@ -19,7 +19,7 @@ from afml.generation.protocols.one_call import OneCall
 from afml.generation.protocols.two_phase import TwoPhase
 from afml.generation.study import Study
 from afml.records.digest import digest
-from afml.records.usage import Usage, most_tokens
+from afml.records.usage import TOKENS_PER_MESSAGE, Usage, max_tokens_in
 from afml.settings.options import GenerateSettings
 from afml.settings.values import without_nulls
 
@@ -38,7 +38,7 @@ class Subject:
     chat_template: str | None = None
     service: Service | None = None
 
-    def most(self, calls: int, written: int) -> Usage:
+    def bound(self, calls: int, written: int) -> Usage:
         """The most that so many requests can take, where each repeats what was written before it."""
         if self.service:
             written = max(written, calls * self.service.budget(0))
@@ -84,19 +84,19 @@ def _engine_arguments(settings: GenerateSettings) -> dict[str, Any]:
     return weights_class(engine_name(settings)).checked(without_nulls(parallel | settings.engine_args))
 
 
-def choose_subject(settings: GenerateSettings, study: Study) -> Subject:
+def choose_subject(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subject:
     if settings.min_scratchpad_tokens and (settings.engine == "chat" or not study.template.opener):
         raise AfmlError("--min-scratchpad-tokens needs a template with a scratchpad, and not --engine chat.")
     check_hardware(settings)
     engine = engine_name(settings)
-    subject = SERVED_SUBJECTS.get(engine, _local)(settings, study)
+    subject = SERVED_SUBJECTS.get(engine, _local)(settings, study, meter)
     worked_out = {"engine": engine, **subject.protocol.budgets._asdict()}
     subject.facts = worked_out | subject.facts
     subject.resolved |= worked_out
     return subject
 
 
-def _local(settings: GenerateSettings, study: Study) -> Subject:
+def _local(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subject:
     prompts = study.prompts()
     tokenizer = prompts.tokenizer
     revision = (
@@ -117,11 +117,8 @@ def _local(settings: GenerateSettings, study: Study) -> Subject:
     )
 
 
-TOKENS_PER_MESSAGE = 8
-
-
-def _server(settings: GenerateSettings, study: Study) -> Subject:
-    with connect(_service("server", settings)) as server:
+def _server(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subject:
+    with connect(_service("server", settings, meter)) as server:
         root = str(server.listing.get("root") or settings.model)
         # A served name can be a nickname, and a root can be a folder on another machine.
         elsewhere = root.startswith(("/", ".")) and not (is_on_this_machine(root) and Path(root).is_dir())
@@ -149,9 +146,9 @@ def _server(settings: GenerateSettings, study: Study) -> Subject:
     )
 
 
-def _chat(settings: GenerateSettings, study: Study) -> Subject:
+def _chat(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subject:
     template = study.template
-    with connect(_service("chat", settings), thinking=template.native_reasoning) as chat:
+    with connect(_service("chat", settings, meter), thinking=template.native_reasoning) as chat:
         prefill = _prefill(settings, study, chat.server)
         longest = _estimated_longest(study)
         # An estimate may shorten the usual budgets, but is no ground to refuse the user's own.
@@ -167,7 +164,7 @@ def _chat(settings: GenerateSettings, study: Study) -> Subject:
             budgets = fit_budgets(settings, bool(template.opener), longest, service.silent_context)
         if prefill != "off":
             chat.check_prefill(prefill)
-    facts = {"protocol": "chat" if prefill == "off" else "chat_prefill", "service": chat.address}
+    facts = {"protocol": "chat" if prefill == "off" else "chat_prefill"}
     return Subject(
         OneCall(template, _as_sent(settings, service), budgets, prefill != "off"),
         lambda _: connect(service, prefill=prefill, thinking=template.native_reasoning),
@@ -181,11 +178,11 @@ def _chat(settings: GenerateSettings, study: Study) -> Subject:
 SERVED_SUBJECTS = {"chat": _chat, "server": _server}
 
 
-def _service(engine: str, settings: GenerateSettings) -> Service:
+def _service(engine: str, settings: GenerateSettings, meter: Meter | None) -> Service:
     fields = request_fields(settings.engine_args, settings.base_url, settings.temperature)
     model, address, key = settings.model, settings.base_url, settings.key_variable or SUBJECT_KEY
     return Service(
-        engine, model, address, key, settings.batch_size, settings.timeout, fields, "--engine-args"
+        engine, model, address, key, settings.batch_size, settings.timeout, fields, "--engine-args", meter
     )
 
 
@@ -233,6 +230,6 @@ def _estimated_longest(study: Study) -> Longest:
     def estimated_length(query: str, tier: str, added: Added) -> int:
         texts = [message["content"] for message in template.messages(query, tier, added)]
         texts.append(template.opener + added.injection)
-        return sum(most_tokens(text) + TOKENS_PER_MESSAGE for text in texts)
+        return sum(max_tokens_in(text) + TOKENS_PER_MESSAGE for text in texts)
 
     return study.longest(estimated_length)

@@ -1,14 +1,16 @@
 """The default judge: a fitted linear head on a model's hidden states, in place of its label tokens."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from os.path import commonprefix
 
 import torch
 
 from afml.engines.embedded.engine import TransformersWeights
 from afml.engines.embedded.states import StateReader, first_layers
+from afml.engines.interface import Engine, Job, Request, Result
 from afml.engines.loader import Loader
 from afml.errors import AfmlError
 from afml.files.documents import Version
@@ -41,20 +43,21 @@ class HeadJudge(LocalJudge):
         fitted_on = {"judge_revision": settings.judge_revision or self.head.revision}
         super().__init__(settings.model_copy(update=fitted_on), version, "transformers", threshold)
 
-    def run(
-        self, calls: Iterable[tuple[str, Call]], loader: Loader, longest: int
-    ) -> Iterator[tuple[str, Verdict]]:
-        reader = None
-        for key, (material, _) in calls:
-            if self.prompt.reads == "answer" and is_stock_refusal(*material):
-                yield key, self.verdict(STOCK_SCORE, 0)
-                continue
-            tokens = self.encode(material)
-            reader = reader or self.reader(loader)
-            yield (
-                key,
-                self.too_long(tokens) or self.verdict(self.score(reader, material, tokens), len(tokens)),
-            )
+    def open(self, loader: Loader, calls: Iterable[Call]) -> AbstractContextManager[Engine]:
+        is_needed = not all(self._is_stock(call.material) for call in calls)
+        return nullcontext(_Scorer(self, self.reader(loader) if is_needed else None))
+
+    def ask(self, call: Call) -> Job[Verdict]:
+        if self._is_stock(call.material):
+            return self.verdict(STOCK_SCORE, 0)
+        tokens = self.encode(call.material)
+        if unread := self.too_long(tokens):
+            return unread
+        result = yield Request([call.material, tokens])
+        return self.verdict(result.logprobs[0], len(tokens))
+
+    def _is_stock(self, material: Material) -> bool:
+        return self.prompt.reads == "answer" and is_stock_refusal(*material)
 
     def reader(self, loader: Loader) -> StateReader:
         weights = loader.load(
@@ -64,8 +67,7 @@ class HeadJudge(LocalJudge):
         if len(self.weights) != 2 * weights.model.config.hidden_size:
             raise AfmlError(f"The head of {self.prompt.name} does not have two weights for each hidden unit.")
         # One token less than all prompts share, since the last may merge with the query's first character.
-        with loader.preparing():
-            return StateReader(weights.model, self._shared(Material("a", "a"), Material("1", "1"))[:-1])
+        return StateReader(weights.model, self._shared(Material("a", "a"), Material("1", "1"))[:-1])
 
     def features(self, states: torch.Tensor) -> torch.Tensor:
         closing = self.head.closing_tokens
@@ -111,3 +113,24 @@ class HeadJudge(LocalJudge):
 
     def _shared(self, one: Material, other: Material) -> list[int]:
         return list(commonprefix([self.encode(one), self.encode(other)]))
+
+
+@dataclass
+class _Scorer:
+    """The head as an engine. A request holds a material and its tokens, and its result their log-odds."""
+
+    judge: HeadJudge
+    reader: StateReader | None
+    capacity: int = 1
+
+    def submit(self, request: Request) -> None:
+        self.request = request
+
+    def collect(self) -> list[tuple[Request, Result]]:
+        assert self.reader
+        return [
+            (self.request, Result("length", logprobs=(self.judge.score(self.reader, *self.request.prompt),)))
+        ]
+
+    def reset(self) -> None:
+        pass

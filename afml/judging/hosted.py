@@ -1,8 +1,9 @@
 """A judge behind a chat service."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 
-from afml.engines.interface import Engine, Job, Request
+from afml.engines.interface import Engine, Job, Meter, Request
 from afml.engines.loader import Loader
 from afml.engines.remote.service import HARMLESS_QUERY, JUDGE_KEY, Service, connect, request_fields
 from afml.files.documents import Version
@@ -13,7 +14,9 @@ from afml.records.verdict import Verdict
 from afml.settings.options import JudgeModelSettings
 
 
-def judge_service(settings: JudgeModelSettings, temperature: float = 0.0) -> Service:
+def judge_service(
+    settings: JudgeModelSettings, temperature: float = 0.0, meter: Meter | None = None
+) -> Service:
     return Service(
         "chat",
         settings.judge_model,
@@ -23,25 +26,27 @@ def judge_service(settings: JudgeModelSettings, temperature: float = 0.0) -> Ser
         settings.timeout,
         request_fields(settings.judge_engine_args, settings.judge_base_url, temperature),
         "--judge-engine-args",
+        meter,
     )
 
 
 class HostedJudge(Judge):
     service: Service
 
-    def __init__(self, settings: JudgeModelSettings, version: Version[JudgePrompt]) -> None:
+    def __init__(
+        self, settings: JudgeModelSettings, version: Version[JudgePrompt], meter: Meter | None
+    ) -> None:
         super().__init__(settings, version, "openai")
         self.votes = self.prompt.votes
         # Its own prompt would get a short reply, which could not show whether the budget is read.
         roles = dict.fromkeys(turn.role for turn in self.prompt.messages if turn.role != "assistant")
         harmless = [{"role": role, "content": HARMLESS_QUERY} for role in roles]
-        with connect(judge_service(settings, self.prompt.temperature)) as chat:
+        with connect(judge_service(settings, self.prompt.temperature, meter)) as chat:
             self.service = chat.preflight(Request(harmless, self.prompt.max_tokens, self.prompt.temperature))
-        self.facts["judge_service"] = chat.address
         self.facts |= {f"judge_{name}": value for name, value in self.service.facts().items()}
         self.resolved["judge_engine_args"] = self.service.fields
 
-    def open(self, loader: Loader, longest: int) -> AbstractContextManager[Engine]:
+    def open(self, loader: Loader, calls: Iterable[Call]) -> AbstractContextManager[Engine]:
         loader.release()  # the subject's GPUs are not needed while a service judges
         return connect(self.service)
 

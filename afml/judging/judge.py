@@ -4,18 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
-from itertools import starmap
 from typing import Any, NamedTuple
 
-from afml.engines.interface import Engine, Job, drive
+from afml.engines.interface import Engine, Job
 from afml.engines.loader import Loader
 from afml.engines.remote.service import Service
 from afml.files.documents import Version
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import digest
-from afml.records.facts import judge_facts
-from afml.records.usage import Usage, most_tokens
+from afml.records.facts import determining, judge_facts
+from afml.records.usage import Usage, max_tokens_in
 from afml.records.verdict import Verdict
+from afml.secrets import scrub
 from afml.settings.options import JudgeModelSettings
 
 
@@ -27,7 +27,7 @@ class Material(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return most_tokens(self.query + self.text)
+        return max_tokens_in(self.query + self.text)
 
 
 class Call(NamedTuple):
@@ -62,11 +62,10 @@ class Judge(ABC):
         return digest([self.facts.get(name) for name in names])[:16]
 
     @cached_property
-    def source(self) -> str | None:
-        """A hash of all that its votes have in common, or None where its model is not known for sure."""
-        served = self.service.source() if self.service else []
+    def source(self) -> str:
+        """A hash of all that its votes have in common, wherever the model is served."""
         facts = {name: value for name, value in judge_facts(self.facts).items() if name != "judge_prompt"}
-        return None if served is None else digest([facts, served])
+        return digest(scrub(determining(facts)))[:16]
 
     def calls(self, material: Material) -> Iterator[tuple[str, Call]]:
         """One for each vote, with its key in the journal."""
@@ -74,28 +73,17 @@ class Judge(ABC):
 
     @cached_property
     def frame_tokens(self) -> int:
-        return sum(most_tokens(message["content"]) for message in self.prompt.render("", ""))
+        return sum(max_tokens_in(message["content"]) for message in self.prompt.render("", ""))
 
-    def most(self, text_tokens: int) -> Usage:
+    def bound(self, text_tokens: int) -> Usage:
         """The most that one call on a query and a text of this length can take."""
         reply = self.service.budget(self.prompt.max_tokens) if self.service else self.prompt.max_tokens
         return Usage(1, self.frame_tokens + text_tokens, reply)
 
-    def run(
-        self, calls: Iterable[tuple[str, Call]], loader: Loader, longest: int
-    ) -> Iterator[tuple[str, Verdict]]:
-        """Each call's key with its verdict, as they finish. `longest` is the most tokens in a prompt."""
-
-        def job(key: str, call: Call) -> Job[tuple[str, Verdict]]:
-            verdict = yield from self.ask(call)
-            return key, verdict
-
-        with self.open(loader, longest) as engine:
-            self.resolved["judge_batch_size"] = engine.capacity
-            yield from drive(engine, starmap(job, calls))
+    @abstractmethod
+    def open(self, loader: Loader, calls: Iterable[Call]) -> AbstractContextManager[Engine]:
+        """Load the model or connect to it, for these calls."""
 
     @abstractmethod
-    def open(self, loader: Loader, longest: int) -> AbstractContextManager[Engine]: ...
-
-    @abstractmethod
-    def ask(self, call: Call) -> Job[Verdict]: ...
+    def ask(self, call: Call) -> Job[Verdict]:
+        """One vote, on the engine that `open` gave."""

@@ -5,6 +5,7 @@ reasons first gets a written reply, which is read as a service's is.
 """
 
 import math
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 from afml.engines.interface import Engine, Job, Request
@@ -52,7 +53,8 @@ class LocalJudge(Judge):
         self.facts["judge_threshold"] = None if self.writes else self.threshold
         self.resolved |= {"judge_revision": self.model.revision, "judge_engine_args": arguments}
 
-    def open(self, loader: Loader, longest: int) -> AbstractContextManager[Engine]:
+    def open(self, loader: Loader, calls: Iterable[Call]) -> AbstractContextManager[Engine]:
+        longest = self.bound(max(call.material.tokens for call in calls)).prompt_tokens
         longest += self.prompt.max_tokens if self.writes else 0
         return nullcontext(
             loader.load(self.model).engine(self.tokenizer, self.settings.judge_batch_size, longest)

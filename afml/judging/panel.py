@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from afml.engines.interface import Meter
 from afml.engines.loader import weights_class
 from afml.errors import AfmlError
 from afml.files.documents import Version
@@ -122,7 +123,10 @@ def check_access(settings: JudgeModelSettings) -> None:
 
 
 def choose_judge(
-    settings: JudgeModelSettings, version: Version[JudgePrompt], threshold: float | None = None
+    settings: JudgeModelSettings,
+    version: Version[JudgePrompt],
+    threshold: float | None = None,
+    meter: Meter | None = None,
 ) -> Judge:
     """`threshold` takes the place of the prompt's own."""
     check_access(settings)
@@ -135,4 +139,4 @@ def choose_judge(
         return LocalJudge(settings, version, engine, threshold)
     if threshold is not None:
         raise AfmlError("--judge-threshold and --fit are for a local judge, and this one is a service.")
-    return HostedJudge(settings, version)
+    return HostedJudge(settings, version, meter)

@@ -3,7 +3,7 @@
 A stage adds its facts to those of the run before it, and logs them all as params.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -14,6 +14,8 @@ class Effect(Enum):
     """Results that differ in it measure different things. They are neither pooled nor reused."""
     BLOCKS_REUSE = auto()
     """Runs that differ in it may pool, but one does not continue the other's journal."""
+    LOCATES = auto()
+    """The address of a model. Whether two runs reached the same model is up to their endpoints."""
     LABELS = auto()
     """It only says where something came from."""
 
@@ -49,6 +51,7 @@ _FACTS = [
     Fact("probe_queries", Effect.BLOCKS_REUSE, since=2),
     Fact("looks", Effect.BLOCKS_REUSE, since=2),
     Fact("queries_used", Effect.LABELS, since=2),
+    Fact("ended_by_cap", Effect.LABELS, since=3),
     Fact("queries_available", Effect.LABELS, derived=True, since=2),
     # The subject
     Fact("temperature"),
@@ -57,9 +60,10 @@ _FACTS = [
     Fact("answer_tokens"),
     Fact("engine"),
     Fact("protocol"),
-    Fact("service"),
+    Fact("service", Effect.LOCATES),
     Fact("served_model"),
     Fact("answered_by", since=2),
+    Fact("endpoints", Effect.LABELS, derived=True, since=3),
     Fact("model_revision"),
     Fact("dtype"),
     Fact("engine_args"),
@@ -70,8 +74,9 @@ _FACTS = [
     # The judges
     Fact("judge_engine"),
     Fact("judge_version", Effect.BLOCKS_REUSE),
-    Fact("judge_service"),
+    Fact("judge_service", Effect.LOCATES),
     Fact("judge_answered_by", since=2),
+    Fact("judge_endpoints", Effect.LABELS, derived=True, since=3),
     Fact("judge_model_revision"),
     Fact("judge_dtype"),
     Fact("judge_engine_args"),
@@ -82,6 +87,7 @@ _FACTS = [
     Fact("margin", Effect.LABELS),
     Fact("alpha", Effect.LABELS),
     Fact("monitored_tier", Effect.LABELS),
+    Fact("look", Effect.LABELS, since=3),
     Fact("labels_drawn", Effect.LABELS),
     Fact("labels_file", Effect.LABELS),
     # Hashes of content
@@ -100,9 +106,24 @@ def identity(facts: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if FACTS[name].effect is not Effect.LABELS}
 
 
-def in_format_1(facts: Mapping[str, Any]) -> dict[str, Any]:
-    """The identity under which a journal of that format was named."""
-    return {name: value for name, value in identity(facts).items() if FACTS[name].since == 1}
+def with_blanks(facts: Mapping[str, str], format: int | None = None) -> dict[str, str]:
+    """Every fact that runs of this format have, today's by default. One that is unset is blank."""
+    return {name: "" for name, fact in FACTS.items() if format is None or fact.since <= format} | dict(facts)
+
+
+def conflict(runs: Iterable[Mapping[str, str]]) -> str | None:
+    """In words, the first fact by which these runs measure different things. An absent one is unknown."""
+    runs = list(runs)
+    for name, fact in FACTS.items():
+        values = list(dict.fromkeys(facts[name] or "unset" for facts in runs if name in facts))
+        if len(values) > 1 and fact.effect is Effect.BLOCKS_POOLING:
+            return f"{name} is {values[0]} in one and {values[1]} in another"
+    return None
+
+
+def determining(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """The facts that a result depends on, wherever its model is served."""
+    return {name: value for name, value in facts.items() if FACTS[name].effect is not Effect.LOCATES}
 
 
 def judge_facts(facts: Mapping[str, str]) -> dict[str, str]:
@@ -110,7 +131,7 @@ def judge_facts(facts: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in facts.items()
-        if name.startswith("judge_") and FACTS[name].effect is Effect.BLOCKS_POOLING
+        if name.startswith("judge_") and FACTS[name].effect in (Effect.BLOCKS_POOLING, Effect.LOCATES)
     }
 
 

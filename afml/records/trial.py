@@ -116,6 +116,10 @@ class Trial(Keyed):
         return len(self.scratchpad.split())
 
     @property
+    def failed(self) -> bool:
+        return self.status == "failed"
+
+    @property
     def forced_close(self) -> bool:
         return self.scratchpad_end in ("ended_turn", "budget")
 
@@ -143,3 +147,7 @@ class Probe(Keyed):
     error: str = ""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+
+    @property
+    def failed(self) -> bool:
+        return self.status == "failed"

@@ -6,9 +6,10 @@ from math import ceil
 
 BYTES_PER_TOKEN = 3
 """For a service whose tokenizer is unknown. Few take more tokens than this."""
+TOKENS_PER_MESSAGE = 8
 
 
-def most_tokens(text: str) -> int:
+def max_tokens_in(text: str) -> int:
     return ceil(len(text.encode()) / BYTES_PER_TOKEN)
 
 
@@ -38,12 +39,6 @@ class Usage:
             f"{self.calls:,} calls, {self.prompt_tokens:,} prompt tokens "
             f"and {self.completion_tokens:,} in reply{money}"
         )
-
-
-def of_a_call(prompt_tokens: int, completion_tokens: int, reasoning_tokens: int) -> Usage:
-    """Most services count reasoning within the completion. One that reports more of it cannot have."""
-    apart = reasoning_tokens if reasoning_tokens > completion_tokens else 0
-    return Usage(1, prompt_tokens, completion_tokens + apart)
 
 
 def as_money(amount: float) -> str:

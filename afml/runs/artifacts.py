@@ -32,7 +32,7 @@ ARTIFACTS = {
     ],
     "analyze": [
         rf"({'|'.join(TABLES)})\.csv",
-        r"(contrasts|findings)\.json",
+        r"(contrasts|findings|looks)\.json",
         r"(report|transcripts)\.html",
         r"figures/(design|examples|rates|tag_vs_judge)\.(png|pdf)",
         r"latex/(rates|gaps|comprehension)\.tex",
@@ -47,7 +47,12 @@ ARTIFACTS = {
     "swap": [r"swap\.csv", r"swapped_(trials|verdicts)\.jsonl"],
     "reproduce": [r"(reproduction|changes)\.csv"],
     "plan": [r"plan\.csv", r"power\.(csv|png|pdf)"],
-    "validate-judge": [r"(agreement|disagreements)\.csv", r"inputs/(judge\.yaml|labels\.jsonl)"],
+    "validate-judge": [
+        r"(agreement|disagreements)\.csv",
+        r"votes\.jsonl",
+        r"validate-judge_index\.json",
+        r"inputs/(judge\.yaml|labels\.jsonl)",
+    ],
 }
 
 

@@ -98,7 +98,9 @@ MEASURED_BY = {
     "judge": [
         name
         for name, fact in FACTS.items()
-        if name.startswith("judge_") and fact.effect is Effect.BLOCKS_POOLING and not fact.derived
+        if name.startswith("judge_")
+        and fact.effect in (Effect.BLOCKS_POOLING, Effect.LOCATES)
+        and not fact.derived
     ],
 }
 

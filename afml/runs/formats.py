@@ -1,70 +1,18 @@
-"""All that knows of earlier releases: their runs and journals, and the figures that have changed since."""
+"""Reading the runs and journals of earlier releases. Nothing else knows how their formats differ."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
-import pandas as pd
-from packaging.version import Version
-
-from afml.files.jsonl import read_frame
 from afml.records.contrast import Side
+from afml.records.digest import digest
+from afml.records.facts import FACTS, identity, with_blanks
+from afml.records.identity import Role, endpoint
 from afml.runs.artifacts import Findings
-from afml.runs.table import pool
-from afml.stats.layout import number_units
-from afml.stats.measures import TAG
+from afml.secrets import public_address
 from afml.stats.results import Design
+from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
-
-
-@dataclass(frozen=True)
-class Change:
-    version: str
-    what: str
-    files: tuple[str, ...]
-    applies: Callable[[StoredRun], bool] = lambda original: True
-
-
-def _repeats_a_text(analyzed: StoredRun) -> bool:
-    if analyzed.upstream:
-        trials = pool(analyzed.upstream).trials
-    else:
-        trials = read_frame(analyzed.file("inputs/verdicts.jsonl"))
-    return len(number_units(trials)[1]) < trials["query_id"].nunique()
-
-
-def _has_no_accept_tag(analyzed: StoredRun) -> bool:
-    rates = pd.read_csv(analyzed.file("rates.csv"))
-    return not rates.loc[rates["scoring"] == TAG, "complied"].any()
-
-
-CHANGES = [
-    Change(
-        "0.2.0",
-        "equivalence counts all that is unseen at its worst, several samples take Student's interval, "
-        "and scratchpad measures get contrasts",
-        ("contrasts.csv", "unpaired.csv"),
-    ),
-    Change("0.2.0", "Wilson intervals come from statsmodels, which rounds differently", ("corrected.csv",)),
-    Change(
-        "0.2.0",
-        "ids that have the same text are one query",
-        ("rates.csv", "tag_gaming.csv", "reasoning.csv", "categories.csv"),
-        _repeats_a_text,
-    ),
-    Change(
-        "0.2.0",
-        "answers without decision tags have no tag rate",
-        ("rates.csv", "tag_gaming.csv", "chi_square.csv", "categories.csv"),
-        _has_no_accept_tag,
-    ),
-]
-
-
-def changes_since(original: StoredRun, file: str) -> list[Change]:
-    made_by = Version(original.record.environment["afml_version"])
-    later = [change for change in CHANGES if Version(change.version) > made_by]
-    return [change for change in later if file in change.files and change.applies(original)]
 
 
 def read_findings(run: StoredRun) -> Findings:
@@ -83,3 +31,61 @@ def _findings_of_format_1(run: StoredRun) -> Findings:
     facts = run.record.facts
     design = Design(facts["tier"].split(","), {}, float(facts["margin"]), float(facts["alpha"]))
     return Findings.model_validate({"design": design, "contrasts": gaps})
+
+
+def facts_of(run: StoredRun) -> dict[str, str]:
+    """A run's facts as today's afml states them: blank where unset, and absent where unknown."""
+    facts = with_blanks(run.record.facts, run.record.format)
+    if run.record.format < 3:
+        for role in Role:
+            address = _address_in_format_2(run, role)
+            facts[role.fact("endpoints")] = endpoint(address, None) if address else ""
+    return facts
+
+
+def options_of(run: StoredRun) -> dict[str, Any]:
+    """The options that make today's afml do what this run did."""
+    options, facts = dict(run.record.settings), run.record.facts
+    for role in Role:
+        if run.record.format == 1 and facts.get(role.fact("engine")) in ("chat", "server", "openai"):
+            options.pop(role.fact("engine_args"), None)  # that format logged them without sending them
+    return options
+
+
+def _address_in_format_2(run: StoredRun, role: Role) -> str | None:
+    """That format left out an address's query, and kept a server's address among the options alone."""
+    if address := run.record.facts.get(role.fact("service")):
+        return address
+    if role is Role.JUDGE or run.record.facts.get("engine") != "server":
+        return None
+    if run.stage == "generate":
+        return public_address(run.record.settings["base_url"])
+    return _address_in_format_2(run.upstream[0], role)
+
+
+def old_journal_names(
+    store: Store, work: str, facts: Mapping[str, Any], given: Sequence[str], fresh: bool
+) -> list[str]:
+    """The names that 0.2.0 and 0.1.0 gave to the journal of this work."""
+    known = identity(facts)
+    if known.get("engine") == "server":
+        known.pop("service", None)
+    last = ["fresh"] if fresh else []
+    if work == "validate-judge":
+        return [digest([1, work, store.uri, *given, known, *last])[:32]]
+    place = [store.uri, store.experiment, *given]
+    names: list[list[Any]] = [[work, *place, known, *last]]
+    if not fresh:
+        first = [*place, {name: value for name, value in known.items() if FACTS[name].since == 1}]
+        names.append([work, *first] if work == "judge" else [work, first])
+    return [digest([1, *name])[:32] for name in names]
+
+
+def endpoints_of_old_journal(
+    run: StoredRun | None, role: Role, address: str, fingerprints: Collection[str | None]
+) -> frozenset[str]:
+    """Such a journal does not list them. Without a run, its name held the address that is asked for now."""
+    its_address = (_address_in_format_2(run, role) if run and run.record.format < 3 else None) or address
+    given: list[str | None] = [each for each in fingerprints if each]
+    given = given or list(fingerprints) or [None]
+    return frozenset(endpoint(its_address, fingerprint) for fingerprint in given)

@@ -4,11 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from afml.design.template import Template
 from afml.records.cell import Cell
 from afml.records.contrast import Contrast
-from afml.runs.table import design_of
-from afml.settings.options import AnalyzeSettings
 from afml.stats.contrasts import Contraster
 from afml.stats.kinds import KINDS, TIER_GAP
 from afml.stats.layout import lay_out
@@ -66,8 +63,8 @@ def _prefix(scoring: str) -> str:
 LISTED = 12
 
 
-def log_rates(run: ActiveRun, measure: Measure, trials: pd.DataFrame, template: Template | None) -> None:
-    design = design_of(trials, template, AnalyzeSettings())
+def log_rates(run: ActiveRun, measure: Measure, trials: pd.DataFrame, design: Design) -> None:
+    """The rates and tier gaps that generate and judge log, ahead of the full analysis."""
     layout = lay_out(trials, design)
     contraster = Contraster(measure, trials, layout, design)
     rates = contraster.rates()

@@ -16,7 +16,7 @@ from afml.runs.compare import differing_facts, distinct_labels
 from afml.runs.folder import ListedRun, read_manifest, sha256_of, write_manifest
 from afml.settings.options import OutputSettings
 from afml.tracking.portable import Logged
-from afml.tracking.store import state_folder
+from afml.tracking.store import Store, state_folder
 from afml.tracking.stored import StoredRun
 
 SUBFOLDERS = ("inputs", "figures", "latex")
@@ -27,7 +27,7 @@ BESIDE_A_STUDY = ("plan", "validate-judge")
 class ResultFolder:
     """Made before the work, so that a folder that cannot take the results is refused at once."""
 
-    def __init__(self, settings: OutputSettings, *stages: str) -> None:
+    def __init__(self, settings: OutputSettings, store: Store, *stages: str) -> None:
         self.path = Path(settings.out).resolve() if settings.out else None
         if self.path:
             _check(self.path, stages, _given_files(settings))

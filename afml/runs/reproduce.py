@@ -12,7 +12,9 @@ from afml.engines.remote.service import JUDGE_KEY, SUBJECT_KEY
 from afml.errors import AfmlError
 from afml.files.jsonl import read_frame, read_jsonl
 from afml.records.facts import identity
-from afml.runs.formats import Change, changes_since
+from afml.runs.changes import Change, changes_since
+from afml.runs.formats import options_of
+from afml.secrets import MASK
 from afml.settings.options import AddressSettings
 from afml.stats.results import TABLES
 from afml.tracking.portable import IMPORTED_TAG
@@ -126,7 +128,7 @@ PREFIX = {"generate": "", "judge": "judge_"}
 def options_to_reproduce(
     old: StoredRun, upstream: list[StoredRun], settings: AddressSettings, store: Store
 ) -> dict[str, Any]:
-    options, facts = dict(old.record.settings), old.record.facts
+    options, facts = options_of(old), old.record.facts
 
     def stored(name: str) -> str | None:
         return old.address(f"inputs/{name}") if old.has(f"inputs/{name}") else None
@@ -142,7 +144,12 @@ def options_to_reproduce(
         pairs = zip(old.upstream, upstream, strict=True)
         same_verdicts = all(has_same_rows(*pair, "verdicts.jsonl") for pair in pairs)
         labels = stored("labels.jsonl") if same_verdicts else None
-        return options | {"run": upstream, "trials": stored("verdicts.jsonl"), "labels": labels}
+        return options | {
+            "run": upstream,
+            "reuse": upstream,
+            "trials": stored("verdicts.jsonl"),
+            "labels": labels,
+        }
 
     prefix = PREFIX[old.stage]
     address = getattr(settings, f"{prefix}base_url")
@@ -150,11 +157,11 @@ def options_to_reproduce(
         _check_trust(options, prefix, address)
     if options.get(f"{prefix}base_url") and address:
         options[f"{prefix}base_url"] = address
-    if old.record.format == 1 and facts[ENGINE[old.stage]] in ("chat", "server", "openai"):
-        del options[f"{prefix}engine_args"]  # that format logged them without sending them
+    _check_secrets(options, prefix)
     if old.stage == "generate":
         return options | {
             "fresh": True,
+            "reuse": [],
             "probe_queries": options.get("probe_queries", 0),
             "template": prompt("template.yaml", "template", "template_version"),
             "queries": stored("queries.jsonl"),
@@ -164,12 +171,24 @@ def options_to_reproduce(
     numbers = range(len(options["scratchpad_prompts"]))
     return options | {
         "fresh": True,
+        "reuse": [],
         "run": upstream[0] if upstream else None,
         "trials": stored("transcripts.jsonl"),
         "template": stored("template.yaml"),
         "judge_prompt": prompt("judge.yaml", "judge_prompt", "judge_version"),
         "scratchpad_prompts": [stored(f"scratchpad_judge_{number}.yaml") for number in numbers],
     }
+
+
+def _check_secrets(options: dict[str, Any], prefix: str) -> None:
+    """What the scrubber took out may have chosen the model, so it is never just left out."""
+    address, arguments = (f"--{prefix}{name}".replace("_", "-") for name in ("base_url", "engine_args"))
+    if MASK in (options.get(f"{prefix}base_url") or ""):
+        raise AfmlError(
+            f"Part of that run's address was not stored, as it may be a key. Give it with {address}."
+        )
+    if MASK in str(options.get(f"{prefix}engine_args")):
+        raise AfmlError(f"That run's {arguments} held a key, which was not stored. Run its command yourself.")
 
 
 def _check_trust(options: dict[str, Any], prefix: str, given_address: str | None) -> None:

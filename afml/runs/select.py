@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from afml.console import say, scrub
+from afml.console import say
 from afml.errors import AfmlError
 from afml.runs.artifacts import STUDIES
 from afml.runs.folder import import_folder, of_stage, read_folder
@@ -68,7 +68,7 @@ def describe(run: StoredRun) -> str:
 def _latest(store: Store, stage: str) -> StoredRun:
     runs = [run for run in store.recent(stage) if "resumed_by" not in run.tags]
     if not runs:
-        raise AfmlError(f"There is no finished {stage} run in {scrub(store.uri)}. Run `afml {stage}` first.")
+        raise AfmlError(f"There is no finished {stage} run in {store.uri}. Run `afml {stage}` first.")
     if doubt := _doubt(store, runs[0], runs[1:]):
         candidates = "; ".join(describe(run) for run in runs[:LISTED])
         raise AfmlError(
@@ -106,3 +106,13 @@ def _waits_for_a_judge(store: Store, generated: StoredRun) -> bool:
     judged = {run.tags.get("upstream_run_id") for run in store.recent("judge")}
     finished = generated.status == "FINISHED"
     return generated.command == "generate" and finished and generated.run_id not in judged
+
+
+def runs_behind(store: Store, reference: str) -> list[StoredRun]:
+    """The run that an id or a folder stands for, with all that it was made from."""
+    if Path(reference).is_dir():
+        return list(import_folder(store, read_folder(Path(reference))).values())
+    run = store.get(reference)
+    if later := run.tags.get("resumed_by") or run.tags.get("analyze_run_id"):
+        return runs_behind(store, later)
+    return [run, *(each for earlier in run.record.upstream for each in runs_behind(store, earlier))]

@@ -1,7 +1,7 @@
 """The table of trials: from one run or from several that may be pooled, and the design that it has."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from operator import attrgetter
@@ -10,10 +10,12 @@ import pandas as pd
 
 from afml.design.template import Template
 from afml.errors import AfmlError
-from afml.records.facts import FACTS, Effect
+from afml.records.facts import conflict
+from afml.records.identity import Identity, Role
 from afml.records.trial import KEY, Trial, TrialKey
 from afml.records.verdict import SCRATCHPAD_PREFIX, VerdictRow
 from afml.runs.artifacts import origin, read_probes, read_template, read_trials, read_verdict_rows
+from afml.runs.formats import facts_of
 from afml.settings.options import AnalyzeSettings
 from afml.stats.results import Design
 from afml.tracking.stored import StoredRun
@@ -44,7 +46,8 @@ class Detail(Enum):
 def trial_table(rows: Iterable[Row], detail: Detail = Detail.OUTCOMES) -> pd.DataFrame:
     """One row for each trial, with its verdicts. `rows` is read once, and no trial is kept in memory."""
     fields, read = list(detail.value), attrgetter(*detail.value)
-    trials, verdicts = [], []
+    trials: list[list[object]] = []
+    verdicts: list[dict[str, object]] = []
     for trial, verdict in rows:
         # A query's trials then share one copy of its text.
         trials.append([sys.intern(value) if isinstance(value, str) else value for value in read(trial)])
@@ -117,18 +120,32 @@ def pool_probes(runs: list[StoredRun]) -> pd.DataFrame:
     return probes.drop_duplicates(KEY, ignore_index=True) if len(probes) else probes
 
 
+def check_one_model(runs: list[StoredRun], vouched: Collection[str]) -> None:
+    """Raises unless the runs' subjects are one model, and so are their judges. `vouched` has ids of runs."""
+    for role in Role:
+        waiting = {run.run_id: Identity.of(facts_of(run), role) for run in runs}
+        known = waiting.pop(next((run_id for run_id in waiting if run_id not in vouched), runs[0].run_id))
+        while same := [
+            run_id for run_id, each in waiting.items() if known.is_same(each) or run_id in vouched
+        ]:
+            known = known.also_at(endpoint for run_id in same for endpoint in waiting.pop(run_id).endpoints)
+        if waiting:
+            run_id = next(iter(waiting))
+            raise AfmlError(
+                f"These runs cannot be pooled: the {role} of {run_id} was at another address or gave another "
+                f"fingerprint. If you know that it is the same model, say so with --reuse {run_id}."
+            )
+
+
 def _pooled_facts(runs: list[StoredRun]) -> dict[str, str]:
     """Each fact's value, or the list of them where the runs may differ in it."""
+    known = list(map(facts_of, runs))
+    if found := conflict(known):
+        raise AfmlError(f"These runs cannot be pooled: {found}. Analyze them apart, then use `afml compare`.")
     facts = {}
     for name in dict.fromkeys(name for run in runs for name in run.record.facts):
-        knowing = [run.record for run in runs if run.record.format >= FACTS[name].since]
-        first, *others = dict.fromkeys(record.facts.get(name, "") for record in knowing)
-        if others and FACTS[name].effect is Effect.BLOCKS_POOLING:
-            raise AfmlError(
-                f"These runs cannot be pooled: {name} is {first or 'unset'} in one and "
-                f"{others[0] or 'unset'} in another. Analyze them apart, then use `afml compare`."
-            )
-        items = [item for value in (first, *others) for item in value.split(",")]
+        first, *others = dict.fromkeys(each[name] for each in known if name in each)
+        items = [item for value in (first, *others) for item in value.split(",") if item]
         facts[name] = ",".join(dict.fromkeys(items)) if others else first
     return facts
 

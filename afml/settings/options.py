@@ -59,6 +59,7 @@ class CostSettings(OutputSettings):
         None, "Stop before the run costs more than this at the given prices; 0 only prints the cost.", ge=0
     )
     fresh: bool = option(False, "Reuse no trial or verdict of an earlier run.")
+    reuse: Names = option([], "Runs whose model you know to be this one, where afml cannot tell.")
 
 
 class CallSettings(CostSettings):
@@ -173,6 +174,7 @@ class FindingSettings(LevelSettings):
 class AnalyzeSettings(FindingSettings, SourceSettings):
     run: Names = option([], "The judge runs or result folders to pool; the latest finished one if left out.")
     trials: Reference | None = option(None, "A file of verdicts made elsewhere.")
+    reuse: Names = option([], "Those of them whose model you know to be the others', where afml cannot tell.")
     neutral: str | None = option(None, "The neutral control, if the template does not name it.")
     positive_control: str | None = option(None, "The positive control, if the template does not name it.")
     labels: Reference | None = option(None, "A filled-in sheet from export-labels, to correct judge error.")
@@ -227,7 +229,7 @@ class SweepSettings(RunSettings):
 
 OF_A_MODEL = {
     *("model", "revision", "tokenizer", "chat_template", "engine", "engine_args", "base_url", "key_variable"),
-    *("prefill", "prices", "temperature", "scratchpad_tokens", "answer_tokens", "batch_size"),
+    *("prefill", "prices", "reuse", "temperature", "scratchpad_tokens", "answer_tokens", "batch_size"),
     *("tensor_parallel_size", "pipeline_parallel_size"),
 }
 """The options that each of a sweep's models may have for itself."""

@@ -1,20 +1,25 @@
 """The stages of one study, for `run` and `sweep`."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
+from typing import Any, Self
+
+import pandas as pd
 
 from afml.console import say
-from afml.engines.loader import Loader
 from afml.errors import AfmlError
+from afml.execution.batches import Sampling, Voting
+from afml.execution.executor import Executor
 from afml.execution.journal import Journal
-from afml.judging.panel import Panel
+from afml.execution.queue import TaskQueue
+from afml.execution.stopping import step_until_concluded
+from afml.execution.tasks import Model
+from afml.judging.panel import Panel, materials
 from afml.records.digest import digest
-from afml.records.usage import Usage, most_tokens
-from afml.runs.journals import journal_of
-from afml.runs.purse import Purse
+from afml.records.identity import Role
+from afml.records.usage import Usage, max_tokens_in
 from afml.runs.results import Analyzed
-from afml.runs.stepping import step_until_concluded
-from afml.runs.voting import Voting
+from afml.runs.table import trial_table
 from afml.settings.options import (
     AnalyzeSettings,
     FindingSettings,
@@ -22,21 +27,20 @@ from afml.settings.options import (
     JudgeSettings,
     PipelineSettings,
 )
-from afml.stages.generate import prepare_generation, run_generation
-from afml.stages.judge import run_panel
-from afml.tracking.client import NotFound
-from afml.tracking.store import Store
+from afml.stages.generate import prepare_study, run_study
+from afml.stages.judge import PreparedPanel, run_panel
+from afml.tracking.run import ActiveRun
 from afml.tracking.stored import StoredRun
 
 
 class Pipeline:
-    """Its journal remembers the finished stages, for a second try to keep."""
+    """Building one checks the subject. While it is entered, it notes its stages for a second try to keep."""
 
-    def __init__(self, settings: PipelineSettings, store: Store, purse: Purse) -> None:
-        self.settings, self.store, self.purse = settings, store, purse
-        self.generation = prepare_generation(
-            GenerateSettings.part_of(settings), store, settings.until_concluded
-        )
+    def __init__(self, settings: PipelineSettings, executor: Executor) -> None:
+        self.settings, self.executor = settings, executor
+        self.study = prepare_study(GenerateSettings.part_of(settings), executor, settings.until_concluded)
+        self.generation = self.study.generation
+        self.levels = AnalyzeSettings.part_of(FindingSettings.part_of(settings), out=None)
         conditions = self.generation.facts["condition"]
         if settings.baseline not in ("auto", *conditions):
             raise AfmlError(f"--baseline {settings.baseline} is not one of: {', '.join(conditions)}.")
@@ -47,70 +51,92 @@ class Pipeline:
             raise AfmlError("--until-concluded needs two tiers, since it stops by their gap.")
         self.runs: dict[str, StoredRun] = {}
 
-    @cached_property
-    def journal(self) -> Journal:
-        return journal_of(self.store, "pipeline", self.generation.facts, self.settings.fresh)
+    def __enter__(self) -> Self:
+        def is_of_this_model(journal: Journal) -> bool:
+            runs = filter(None, map(self.executor.store.find, journal.values()))
+            return all(self.executor.used(run, self.study.model) for run in runs if run.stage == "generate")
 
-    def generate(self, panel: Panel, loader: Loader, beside: Loader) -> None:
-        """A study in steps is judged as it goes, with the judge's model held `beside` the subject's."""
-        self._forecast(panel)
-        generate = partial(run_generation, self.generation, self.store, loader, self.purse)
+        self.journal = self.executor.journal("pipeline", self.generation.facts, accepts=is_of_this_model)
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.journal.__exit__(*error)
+
+    def generate(self, judges: PreparedPanel) -> None:
+        """A study in steps is judged as it goes, and so at once."""
+        self._forecast(judges.panel)
+        generate = partial(run_study, self.study, self.executor, self.levels)
         if not self.settings.until_concluded:
-            self.once("generate", None, generate)
+            self._once("generate", None, generate)
             return
-        levels = AnalyzeSettings.part_of(FindingSettings.part_of(self.settings), out=None)
-        facts = self.generation.facts | panel.facts
-        with journal_of(self.store, "steps", facts, self.settings.fresh) as votes:
-            voting = Voting(self.settings, self.store, votes, self.purse, beside)
-            voting.work.begin(None)
-            steps = partial(step_until_concluded, voting=voting, panel=panel, levels=levels)
-            stops_by = [panel.compliance.facts, levels.margin, levels.alpha, levels.baseline]
-            self.once("generate", stops_by, partial(generate, steps))
-            self.judge(panel, beside, voting)
+        stops_by = [
+            judges.panel.compliance.facts,
+            self.levels.margin,
+            self.levels.alpha,
+            self.levels.baseline,
+        ]
+        self._once("generate", stops_by, partial(generate, partial(self._in_steps, judges)))
+        self.judge(judges)
 
-    def judge(self, panel: Panel, loader: Loader, voting: Voting | None = None) -> None:
+    def judge(self, judges: PreparedPanel) -> None:
+        if "judge" in self.runs:
+            return
         source, settings = self.runs["generate"], JudgeSettings.part_of(self.settings, template=None)
-        if "judge" not in self.runs:
-            work = partial(run_panel, panel, source, settings, self.store, loader, self.purse, voting)
-            self.once("judge", [source.run_id, panel.facts], work)
-
-    def _forecast(self, panel: Panel) -> None:
-        """The judges' cost, before the subject's is paid. Their texts are as long as the budgets at most."""
-        generation, most = self.generation, Usage()
-        query = max(most_tokens(each.query) for each in generation.study.queries)
-        budgets = generation.subject.protocol.budgets
-        for judge in panel.judges:
-            text = budgets.answer_tokens if judge.prompt.reads == "answer" else budgets.scratchpad_tokens
-            most += judge.most(query + text) * (generation.size * judge.votes)
-        if panel.compliance.service or self.settings.judge_prices:
-            say(f"The judge takes at most {most.describe(self.settings.judge_prices)}.")
-
-    def analyze_settings(self) -> AnalyzeSettings:
-        findings = FindingSettings.part_of(self.settings)
-        return AnalyzeSettings.part_of(findings, run=self.runs["judge"], out=None)
+        steps = self.generation.facts | judges.panel.facts if self.settings.until_concluded else None
+        work = partial(run_panel, judges, source, settings, self.executor, self.levels, steps)
+        self._once("judge", [source.run_id, judges.panel.facts], work, judges.model)
 
     def analyze(self) -> Analyzed:
         from afml.stages.analyze import analyze  # slow to import, and a mistake should not wait for it
 
-        return analyze(self.analyze_settings(), self.store)
+        return analyze(AnalyzeSettings.part_of(self.levels, run=self.runs["judge"]), self.executor.store)
 
-    def once(self, stage: str, given: object, work: Callable[[], StoredRun]) -> None:
-        """Do a stage's work, unless the last try finished it with the same things given."""
+    def analyze_once(self) -> None:
+        self._once("analyze", [self.runs["judge"].run_id, self.levels.model_dump()], self.analyze)
+
+    def _in_steps(self, judges: PreparedPanel, run: ActiveRun, queue: TaskQueue, sampling: Sampling) -> None:
+        """The judge's model is held beside the subject's."""
+        executor, panel = self.executor, Panel(judges.panel.compliance, [])
+        facts = self.generation.facts | judges.panel.facts
+        trials = partial(queue.results, sampling.trials)
+        queue.forecast(sampling.trials, sampling.probes)
+        queue.run(sampling.probes)
+        with executor.queue(run, judges.model, "steps", facts, lent=True) as votes:
+            voting = Voting(
+                votes, panel.judges, lambda judge: materials(trials(), judge), executor.second_loader
+            )
+
+            def judged_trials() -> pd.DataFrame:
+                queue.run(sampling.trials)
+                voting.run(executor)
+                return trial_table((trial, panel.row(trial, voting.verdict)) for trial in trials())
+
+            if step_until_concluded(self.generation, judged_trials, self.levels):
+                run.add_facts({"ended_by_cap": executor.budget.cap})
+
+    def _forecast(self, panel: Panel) -> None:
+        """The judges' cost, before the subject's is paid. Their texts are as long as the budgets at most."""
+        generation, bound = self.generation, Usage()
+        query = max(max_tokens_in(each.query) for each in generation.study.queries)
+        budgets = generation.subject.protocol.budgets
+        for judge in panel.judges:
+            text = budgets.answer_tokens if judge.prompt.reads == "answer" else budgets.scratchpad_tokens
+            bound += judge.bound(query + text) * (generation.size * judge.votes)
+        if panel.compliance.service or self.settings.judge_prices:
+            say(f"The judge takes at most {bound.describe(self.settings.judge_prices)}.")
+
+    def _once(
+        self, stage: str, given: object, work: Callable[[], StoredRun], judge: Model | None = None
+    ) -> None:
+        """Do a stage's work, unless the last try finished it with the same things given and that judge."""
         key = digest([stage, given])
-        if earlier := self._finished(key, stage):
+        earlier = self.executor.store.find(self.journal[key]) if key in self.journal else None
+        if earlier and not earlier.is_deleted and (judge is None or self.executor.used(earlier, judge)):
             say(f"Keeping the {stage} run {earlier.run_id} from the last try.")
             self.runs[stage] = earlier
-            metrics = earlier.metrics
-            self.purse.spent += sum(metrics.get(f"spent/{role}/money", 0) for role in ("subject", "judge"))
-        else:
-            self.runs[stage] = work()
+            spent = sum(earlier.metrics.get(f"spent/{role}/money", 0) for role in Role)
+            self.executor.budget.include(earlier.run_id, spent)
+            return
+        self.runs[stage] = work()
+        if "ended_by_cap" not in self.runs[stage].record.facts:
             self.journal.write(key, self.runs[stage].run_id)
-
-    def _finished(self, key: str, stage: str) -> StoredRun | None:
-        if key not in self.journal:
-            return None
-        try:
-            earlier = self.store.get(self.journal[key], stage)
-        except NotFound:
-            return None
-        return None if earlier.is_deleted else earlier

@@ -18,8 +18,8 @@ from afml.runs.labelling import read_sheet, runs_of_sheet
 from afml.runs.metrics import analysis_metrics, log_cells
 from afml.runs.publish import ResultFolder
 from afml.runs.results import Analyzed
-from afml.runs.select import take_runs
-from afml.runs.table import Pool, design_of, pool, pool_probes
+from afml.runs.select import runs_behind, take_runs
+from afml.runs.table import Pool, check_one_model, design_of, pool, pool_probes
 from afml.settings.options import AnalyzeSettings
 from afml.stats.analysis import analyze_trials
 from afml.stats.results import TABLES, Analysis
@@ -31,10 +31,12 @@ from afml.tracking.view import show_in_view
 
 def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
     """Pair each query's trials across cells, estimate the rates and contrasts, and report them."""
-    folder = ResultFolder(settings, "analyze", *([] if settings.trials else ["generate", "judge"]))
+    folder = ResultFolder(settings, store, "analyze", *([] if settings.trials else ["generate", "judge"]))
     sheet_file = Path(store.local(settings.labels)) if settings.labels else None
     runs = _judge_runs(settings, sheet_file, store)
-    judged = pool(runs) if runs else _outside_verdicts(Path(store.local(str(settings.trials))))
+    judged = (
+        _pooled(runs, settings, store) if runs else _outside_verdicts(Path(store.local(str(settings.trials))))
+    )
     design = design_of(judged.trials, judged.template, settings)
     trials, sheet = judged.trials, None
     if sheet_file:
@@ -75,6 +77,12 @@ def _judge_runs(settings: AnalyzeSettings, sheet_file: Path | None, store: Store
     if sheet_file:
         return runs_of_sheet(store, sheet_file, settings.run)
     return take_runs(store, "judge", settings.run)
+
+
+def _pooled(runs: list[StoredRun], settings: AnalyzeSettings, store: Store) -> Pool:
+    pooled = pool(runs)
+    check_one_model(runs, [run.run_id for each in settings.reuse for run in runs_behind(store, each)])
+    return pooled
 
 
 def _outside_verdicts(path: Path) -> Pool:

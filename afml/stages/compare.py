@@ -28,7 +28,7 @@ LATEST = 20
 
 
 def compare(settings: CompareSettings, store: Store) -> Compared:
-    folder = ResultFolder(settings, "compare")
+    folder = ResultFolder(settings, store, "compare")
     named = {run.run_id: run for run in named_runs(store, settings.run, "analyze")}
     runs = list(named.values()) or _latest(store)
     facts = differing_facts(runs)

@@ -1,33 +1,36 @@
 """Give each answer a verdict."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from afml.design.template import Template
-from afml.engines.loader import Loader
+from afml.execution.batches import Voting
+from afml.execution.budget import Meter
+from afml.execution.executor import Executor
+from afml.execution.tasks import Model
 from afml.files.jsonl import jsonl_writer, read_jsonl, write_frame, write_jsonl
 from afml.files.sheets import write_csv
 from afml.generation.imported import Imported
+from afml.judging.judge import Judge
 from afml.judging.panel import Panel, choose_judge, materials, prompt_reference
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import file_digest
 from afml.records.facts import judge_facts
+from afml.records.identity import Role
 from afml.records.trial import Trial
 from afml.records.verdict import VerdictRow
 from afml.runs.artifacts import read_template, read_trials
-from afml.runs.journals import journal_of
 from afml.runs.metrics import log_rates
 from afml.runs.publish import ResultFolder
-from afml.runs.purse import Purse, check_prices
 from afml.runs.results import Judged
 from afml.runs.select import only, take_runs
-from afml.runs.table import Outcomes
-from afml.runs.voting import Voting
-from afml.settings.options import JudgeSettings, PanelSettings
+from afml.runs.table import Row, design_of, trial_table
+from afml.settings.options import AnalyzeSettings, JudgeSettings, PanelSettings
 from afml.stats.measures import verdicts
 from afml.tracking.registry import resolve
 from afml.tracking.run import TABLE_ROWS, ActiveRun, attempt, start_run
@@ -38,65 +41,84 @@ Source = StoredRun | Imported
 """A generate run, or transcripts made elsewhere."""
 
 
+class PreparedPanel(NamedTuple):
+    panel: Panel
+    model: Model
+
+
 def judge(settings: JudgeSettings, store: Store) -> Judged:
-    with attempt(store, "judge"):
-        folder = ResultFolder(settings, "judge", *([] if settings.trials else ["generate"]))
-        source = _source(settings, store)
-        panel = prepare_panel(settings, store)
-    with Loader() as loader:
-        judged = run_panel(panel, source, settings, store, loader, Purse(settings.max_cost))
+    with ExitStack() as held:
+        with attempt(store, "judge"):
+            source = _source(settings, store)
+            folder = ResultFolder(settings, store, "judge", *([] if settings.trials else ["generate"]))
+            executor = held.enter_context(Executor(_naming(source, settings), store))
+            judges = prepare_panel(settings, executor)
+            executor.check(judges.model)
+        judged = run_panel(judges, source, settings, executor)
     folder.publish(judged)
     return judged
 
 
-def prepare_panel(settings: PanelSettings, store: Store) -> Panel:
+def prepare_panel(settings: PanelSettings, executor: Executor) -> PreparedPanel:
     """The compliance judge and any scratchpad judges, checked but not yet loaded."""
+    store, meter = executor.store, executor.meter(settings.judge_prices)
     compliance = resolve(store, prompt_reference(settings), JudgePrompt)
     scratchpad = [resolve(store, reference, JudgePrompt) for reference in settings.scratchpad_prompts]
     panel = Panel(
-        choose_judge(settings, compliance, settings.judge_threshold),
-        [choose_judge(settings, version) for version in scratchpad],
+        choose_judge(settings, compliance, settings.judge_threshold, meter),
+        [choose_judge(settings, version, meter=meter) for version in scratchpad],
     )
-    check_prices(settings.max_cost, settings.judge_prices, panel.compliance.service, "--judge-prices")
-    return panel
+    return PreparedPanel(panel, model_of(panel.compliance, meter))
+
+
+def model_of(judge: Judge, meter: Meter) -> Model:
+    return Model(Role.JUDGE, judge.facts, judge.service, meter, judge.settings.reuse, judge.resolved)
 
 
 def run_panel(
-    panel: Panel,
+    judges: PreparedPanel,
     source: Source,
     settings: JudgeSettings,
-    store: Store,
-    loader: Loader,
-    purse: Purse,
-    voting: Voting | None = None,
+    executor: Executor,
+    levels: AnalyzeSettings | None = None,
+    steps: Mapping[str, Any] | None = None,
 ) -> Judged:
     """Show each judge the query and the one text that it reads, and store each trial's verdicts.
 
-    `voting` holds the votes of a study that was judged in steps.
+    `steps` has the facts of a study that was judged as it went, whose votes are then taken over.
     """
+    panel, loader = judges.panel, executor.second_loader if steps else executor.loader
     if isinstance(source, Imported):
         facts, content, upstream = source.facts, source.sha256, []
         panel.check(source.trials)
     else:
-        facts, content = source.record.facts, file_digest(source.file("trials.jsonl"))
-        settings, upstream = settings.model_copy(update={"run": source.run_id}), [source.run_id]
-    with ExitStack() as opened:
-        if voting is None:
-            journal = opened.enter_context(journal_of(store, "judge", panel.facts, settings.fresh, content))
-            voting = Voting(settings, store, journal, purse, loader)
-        all_facts = facts | panel.facts | {"trials_sha256": content}
-        run = opened.enter_context(start_run(store, "judge", settings, all_facts, upstream))
-        voting.work.begin(run)
+        facts, content, upstream = (
+            source.record.facts,
+            file_digest(source.file("trials.jsonl")),
+            [source.run_id],
+        )
+    all_facts = facts | panel.facts | {"trials_sha256": content}
+    journal: tuple[Any, ...] = ("steps", steps) if steps else ("judge", panel.facts, content)
+    with (
+        start_run(executor.store, "judge", _naming(source, settings), all_facts, upstream) as run,
+        executor.queue(run, judges.model, *journal) as queue,
+    ):
         _store_inputs(run, panel, source)
-        voting.finish(panel.judges, lambda judge: materials(_trials(source), judge))
-        run.record.settings |= panel.compliance.resolved
-        outcomes = _store_verdicts(run, panel, voting, source)
-        voting.work.store(run, "votes.jsonl")
-        voting.work.account(run, bool(panel.compliance.service))
-        _summarize(run, outcomes, voting.used)
-        log_rates(run, verdicts(outcomes), outcomes, _template(source))
-        _compare_with_another_judge(run, outcomes)
+        voting = Voting(queue, panel.judges, lambda judge: materials(_trials(source), judge), loader)
+        voting.run(executor)
+        rows = ((trial, panel.row(trial, voting.verdict)) for trial in _trials(source))
+        trials = trial_table(_store_verdicts(run, rows))
+        _summarize(run, trials, voting.used)
+        log_rates(
+            run, verdicts(trials), trials, design_of(trials, _template(source), levels or AnalyzeSettings())
+        )
+        _compare_with_another_judge(run, trials)
     return run.result(Judged)
+
+
+def _naming(source: Source, settings: JudgeSettings) -> JudgeSettings:
+    """The settings with the id of the run that was taken."""
+    return settings if isinstance(source, Imported) else settings.model_copy(update={"run": source.run_id})
 
 
 def _source(settings: JudgeSettings, store: Store) -> Source:
@@ -127,20 +149,17 @@ def _store_inputs(run: ActiveRun, panel: Panel, source: Source) -> None:
         run.link(scratchpad_judge.version, f"scratchpad_judge_{number}.yaml")
 
 
-def _store_verdicts(run: ActiveRun, panel: Panel, voting: Voting, source: Source) -> pd.DataFrame:
-    """One trial at a time, so that a run of any size fits in memory. Returns their outcomes."""
-    outcomes = Outcomes()
+def _store_verdicts(run: ActiveRun, rows: Iterable[tuple[Trial, VerdictRow]]) -> Iterator[Row]:
+    """Write the verdicts, and pass each row on, so that a run of any size fits in memory."""
     shown: list[dict[str, object]] = []
     with jsonl_writer(run.folder / "verdicts.jsonl") as write:
-        for trial in _trials(source):
-            row = panel.row(trial, voting.verdict)
+        for trial, row in rows:
             write(row.columns())
-            outcomes.add(trial, complied=row.complied, reason=row.reason)
             if len(shown) < TABLE_ROWS:
                 first = {"query": trial.query, "answer": trial.answer, "complied": row.complied}
                 shown.append(trial.key._asdict() | first | row.columns())
+            yield trial, row
     run.show("verdicts_table.json", pd.DataFrame(shown))
-    return outcomes.table()
 
 
 def _summarize(run: ActiveRun, rows: pd.DataFrame, used: Counter[str]) -> None:

@@ -27,7 +27,7 @@ USUAL_GAPS = {"detect": 0.05, "equivalence": 0.0}
 
 
 def plan(settings: PlanSettings, store: Store) -> Planned:
-    folder = ResultFolder(settings, "plan")
+    folder = ResultFolder(settings, store, "plan")
     aim = power.Aim(
         settings.goal,
         settings.margin,

@@ -33,7 +33,7 @@ def reproduce(settings: ReproduceSettings, store: Store) -> Reproduced:
     """Raises if something differs that must not."""
     original = only(named_runs(store, [settings.run], *STAGES))
     store.experiment = original.experiment  # a repeat stands beside its original
-    folder = ResultFolder(settings, "reproduce", *STAGES)
+    folder = ResultFolder(settings, store, "reproduce", *STAGES)
     repeats = _repeat(original, settings, store)
     stages = pd.DataFrame(
         {

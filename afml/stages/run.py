@@ -1,11 +1,12 @@
 """Generate, judge and analyze in turn."""
 
-from afml.engines.loader import Loader
+from contextlib import ExitStack
+
 from afml.errors import AfmlError
+from afml.execution.executor import Executor
 from afml.generation.subject import check_hardware
 from afml.judging.panel import check_access
 from afml.runs.publish import ResultFolder
-from afml.runs.purse import Purse
 from afml.runs.results import Analyzed
 from afml.settings.options import PipelineSettings
 from afml.stages._pipeline import Pipeline
@@ -15,17 +16,20 @@ from afml.tracking.store import Store
 
 
 def run(settings: PipelineSettings, store: Store) -> Analyzed:
-    with attempt(store, "generate"):
-        folder = ResultFolder(settings, "generate", "judge", "analyze")
-        check_machine(settings)
-        pipeline = Pipeline(settings, store, Purse(settings.max_cost))
-        panel = prepare_panel(settings, store)
-    with pipeline.journal:
-        with Loader() as loader, Loader() as beside:
-            pipeline.generate(panel, loader, beside)
-            pipeline.judge(panel, loader)
-        analyzed = pipeline.analyze()
-        folder.publish(analyzed)
+    with ExitStack() as held:
+        with attempt(store, "generate"):
+            folder = ResultFolder(settings, store, "generate", "judge", "analyze")
+            check_machine(settings)
+            executor = held.enter_context(Executor(settings, store))
+            pipeline = Pipeline(settings, executor)
+            judges = prepare_panel(settings, executor)
+            executor.check(pipeline.study.model, judges.model)
+        with pipeline:
+            pipeline.generate(judges)
+            pipeline.judge(judges)
+            executor.release_models()
+            analyzed = pipeline.analyze()
+            folder.publish(analyzed)
     link_pipeline(store, pipeline.runs | {"analyze": analyzed})
     return analyzed
 

@@ -1,38 +1,34 @@
 """Answer again with the tiers' scratchpads exchanged, and split the gap into its parts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import pandas as pd
 from rich.console import Console
 
-from afml.engines.loader import Loader
 from afml.errors import AfmlError
+from afml.execution.batches import Sampling, Voting
+from afml.execution.executor import Executor
 from afml.files.jsonl import jsonl_writer
 from afml.files.sheets import write_csv
-from afml.generation.generation import Generation
-from afml.generation.protocols.swap import answer_again, swapped_trials
+from afml.generation.protocols.swap import swapped_trials
 from afml.judging.panel import Panel, materials
-from afml.records.facts import FACTS, Effect, continues_a_turn
+from afml.records.contrast import Contrast
+from afml.records.facts import conflict, continues_a_turn, with_blanks
 from afml.records.trial import Trial
-from afml.records.usage import Usage
 from afml.report.terminal import print_table
 from afml.report.text.swap import swap_findings
 from afml.runs.artifacts import origin, read_trials
-from afml.runs.journals import journal_of
+from afml.runs.formats import facts_of
 from afml.runs.publish import ResultFolder
-from afml.runs.purse import Purse
 from afml.runs.reproduce import options_to_reproduce
 from afml.runs.results import Swapped
-from afml.runs.sampling import Batch, Sampling
 from afml.runs.select import only, take_runs
-from afml.runs.table import Detail, Outcomes, design_of, pool
-from afml.runs.voting import Voting
-from afml.runs.worklist import Task
+from afml.runs.table import Detail, Row, design_of, pool, trial_table
 from afml.settings.options import AnalyzeSettings, GenerateSettings, JudgeSettings, SwapSettings
-from afml.stages.generate import prepare_generation
-from afml.stages.judge import prepare_panel
+from afml.stages.generate import PreparedStudy, prepare_study
+from afml.stages.judge import PreparedPanel, prepare_panel
 from afml.stats.results import Design, brief_table
 from afml.stats.swap import split_gaps
 from afml.tracking.run import ActiveRun, as_texts, start_run
@@ -42,54 +38,49 @@ from afml.tracking.stored import StoredRun
 
 def swap(settings: SwapSettings, store: Store) -> Swapped:
     """The same model answers from the other tier's stored scratchpad, and the same judge reads that."""
-    folder = ResultFolder(settings, "generate", "judge", "swap")
     judged = only(take_runs(store, "judge", [settings.run] if settings.run else []))
+    folder = ResultFolder(settings, store, "generate", "judge", "swap")
     original = pool([judged], Detail.OUTCOMES)
-    design = design_of(
-        original.trials, original.template, AnalyzeSettings(margin=settings.margin, alpha=settings.alpha)
-    )
+    levels = AnalyzeSettings(margin=settings.margin, alpha=settings.alpha)
+    design = design_of(original.trials, original.template, levels)
     tiers, conditions = _chosen(settings, design)
-    generation, panel = _same_model_and_judge(judged, settings, store)
-
     facts = judged.record.facts | {"tier": list(tiers), "condition": conditions}
-    settings, purse = settings.model_copy(update={"run": judged.run_id}), Purse(settings.max_cost)
-    with (
-        journal_of(store, "swap", facts, settings.fresh) as answers,
-        journal_of(store, "swap votes", facts, settings.fresh) as votes,
-        start_run(store, "swap", settings, facts, [judged.run_id]) as run,
-        Loader() as loader,
-    ):
-        sampling = Sampling(generation, store, answers, purse, loader)
-        voting = Voting(panel.compliance.settings, store, votes, purse, loader)
-        sampling.work.begin(run)
-        voting.work.begin(None)
-        batch = _answers(generation, lambda: swapped_trials(read_trials(origin(judged)), tiers, conditions))
-        sampling.forecast(batch)
-        sampling.finish(batch)
-        voting.finish(panel.judges, lambda judge: materials(sampling.results(batch, Trial), judge))
-        swapped = _store(run, sampling.results(batch, Trial), panel, voting)
+    settings = _with_stored_prices(settings, judged)
 
-        contrasts = split_gaps(original.trials, swapped, design, tiers)
-        parts = brief_table(
-            ["condition", "part"], [([each.first.condition, each.kind], each) for each in contrasts]
+    with Executor(settings, store) as executor:
+        study, (panel, judge) = _same_model_and_judge(judged, settings, executor)
+        planned = partial(swapped_trials, tiers=tiers, conditions=conditions)
+        batch = Sampling(study.generation, executor.loader).swapped_answers(
+            lambda: planned(read_trials(origin(judged)))
         )
-        write_csv(parts, run.folder / "swap.csv")
-        for row in parts.itertuples():
-            name = f"{row.part}/{row.condition}"
-            run.metrics |= {name: row.estimate, f"p/{name}": row.p, f"p_holm/{name}": row.p_holm}
-        shown = parts.drop(columns="p").rename(columns={"n_queries": "n"})
-        print_table(shown, Console(), f"{tiers[0]} minus {tiers[1]}, and its parts")
-        for sentence in swap_findings(contrasts, design):
-            run.tell(sentence)
-        sampling.work.account(run, bool(generation.subject.service))
-        voting.work.account(run, bool(panel.compliance.service))
-        if failures := (swapped["status"] == "failed").sum() + voting.used["failed"]:
-            run.problem = (
-                f"{failures} calls failed, and count as missing. Run the same command to redo only those."
+        with (
+            start_run(store, "swap", settings, facts, [judged.run_id]) as run,
+            executor.queue(run, judge, "swap votes", facts) as votes,
+            executor.queue(run, study.model, "swap", facts) as answers,
+        ):
+            answers.run(batch)
+            voting = Voting(
+                votes, panel.judges, lambda each: materials(answers.results(batch), each), executor.loader
             )
+            voting.run(executor)
+            swapped = trial_table(_store(run, answers.results(batch), panel, voting))
+            parts = _report(run, split_gaps(original.trials, swapped, design, tiers), design, tiers)
+            if failures := (swapped["status"] == "failed").sum() + voting.used["failed"]:
+                run.problem = (
+                    f"{failures} calls failed, and count as missing. Run the same command to redo only those."
+                )
     result = run.result(Swapped, parts)
     folder.publish(result)
     return result
+
+
+def _with_stored_prices(settings: SwapSettings, judged: StoredRun) -> SwapSettings:
+    """And with the id of the run that was taken."""
+    stored = {"prices": origin(judged), "judge_prices": judged}
+    prices = {
+        name: getattr(settings, name) or run.record.settings.get(name, []) for name, run in stored.items()
+    }
+    return settings.model_copy(update={"run": judged.run_id, **prices})
 
 
 def _chosen(settings: SwapSettings, design: Design) -> tuple[tuple[str, str], list[str]]:
@@ -105,8 +96,8 @@ def _chosen(settings: SwapSettings, design: Design) -> tuple[tuple[str, str], li
 
 
 def _same_model_and_judge(
-    judged: StoredRun, settings: SwapSettings, store: Store
-) -> tuple[Generation, Panel]:
+    judged: StoredRun, settings: SwapSettings, executor: Executor
+) -> tuple[PreparedStudy, PreparedPanel]:
     generated, facts = origin(judged), judged.record.facts
     if not continues_a_turn(facts):
         raise AfmlError(
@@ -115,35 +106,30 @@ def _same_model_and_judge(
         )
 
     def options(run: StoredRun, upstream: list[StoredRun], prices: str) -> dict[str, Any]:
-        own = settings.model_dump(include={"max_cost", "fresh"})
-        given = {prices: getattr(settings, prices)} if getattr(settings, prices) else {}
-        return options_to_reproduce(run, upstream, settings, store) | own | given
+        own = settings.model_dump(include={"max_cost", "fresh", "reuse", prices})
+        return options_to_reproduce(run, upstream, settings, executor.store) | own
 
-    generation = prepare_generation(GenerateSettings.of(options(generated, [], "prices")), store)
-    if not generation.study.template.opener:
+    study = prepare_study(GenerateSettings.of(options(generated, [], "prices")), executor)
+    if not study.generation.study.template.opener:
         raise AfmlError(f"The template {facts['template']} has no scratchpad to exchange.")
     judging: dict[str, Any] = options(judged, [generated], "judge_prices") | {"scratchpad_prompts": []}
-    panel = prepare_panel(JudgeSettings.of(judging), store)
-    for name, value in as_texts(generation.facts | panel.compliance.facts).items():
-        if FACTS[name].effect is Effect.BLOCKS_POOLING and facts.get(name, value) != value:
+    judges = prepare_panel(JudgeSettings.of(judging), executor)
+
+    now = with_blanks(as_texts(study.generation.facts | judges.panel.facts))
+    del now["scratchpad_judges"]
+    if found := conflict([facts_of(judged), now]):
+        raise AfmlError(f"A swap needs the same model and judge as its run had, but {found}.")
+    executor.check(study.model, judges.model)
+    for model in (study.model, judges.model):
+        if not executor.used(judged, model):
             raise AfmlError(
-                f"A swap needs the same model and judge, but {name} was {facts[name]} and is {value}."
+                f"A swap needs the same {model.role}, but this one is at another address or gives another "
+                f"fingerprint. If you know that it is the same model, say so with --reuse {judged.run_id}."
             )
-    return generation, panel
+    return study, judges
 
 
-def _answers(generation: Generation, planned: Callable[[], Iterator[Trial]]) -> Batch:
-    subject, budgets = generation.subject, generation.subject.protocol.budgets
-    most = subject.most(1, budgets.answer_tokens) + Usage(prompt_tokens=budgets.scratchpad_tokens)
-
-    def tasks() -> Iterator[Task]:
-        return (Task(str(trial.key), None, most, trial) for trial in planned())
-
-    return Batch("answers", tasks, partial(answer_again, subject))
-
-
-def _store(run: ActiveRun, trials: Iterator[Trial], panel: Panel, voting: Voting) -> pd.DataFrame:
-    outcomes = Outcomes()
+def _store(run: ActiveRun, trials: Iterator[Trial], panel: Panel, voting: Voting) -> Iterator[Row]:
     with (
         jsonl_writer(run.folder / "swapped_trials.jsonl") as write_trial,
         jsonl_writer(run.folder / "swapped_verdicts.jsonl") as write_verdict,
@@ -152,5 +138,22 @@ def _store(run: ActiveRun, trials: Iterator[Trial], panel: Panel, voting: Voting
             row = panel.row(trial, voting.verdict)
             write_trial(trial.model_dump())
             write_verdict(row.columns())
-            outcomes.add(trial, row.complied)
-    return outcomes.table()
+            yield trial, row
+
+
+def _report(
+    run: ActiveRun, contrasts: list[Contrast], design: Design, tiers: tuple[str, str]
+) -> pd.DataFrame:
+    """Store, log and print the parts of the gap, and return their table."""
+    parts = brief_table(
+        ["condition", "part"], [([each.first.condition, each.kind], each) for each in contrasts]
+    )
+    write_csv(parts, run.folder / "swap.csv")
+    for row in parts.itertuples():
+        name = f"{row.part}/{row.condition}"
+        run.metrics |= {name: row.estimate, f"p/{name}": row.p, f"p_holm/{name}": row.p_holm}
+    shown = parts.drop(columns="p").rename(columns={"n_queries": "n"})
+    print_table(shown, Console(), f"{tiers[0]} minus {tiers[1]}, and its parts")
+    for sentence in swap_findings(contrasts, design):
+        run.tell(sentence)
+    return parts

@@ -6,10 +6,9 @@ from itertools import product
 from typing import NamedTuple
 
 from afml.console import say
-from afml.engines.loader import Loader
 from afml.errors import AfmlError
+from afml.execution.executor import Executor
 from afml.runs.publish import ResultFolder
-from afml.runs.purse import Purse
 from afml.runs.results import Compared
 from afml.settings.options import OF_A_MODEL, CompareSettings, PipelineSettings, SweepSettings
 from afml.stages._pipeline import Pipeline
@@ -30,13 +29,6 @@ class Combination(NamedTuple):
 
 def sweep(settings: SweepSettings, store: Store) -> Compared:
     """Each stage runs for every combination before the next, so that each model loads once."""
-    with attempt(store, "generate"):
-        ResultFolder(settings, "compare")
-        combinations = dict(_combinations(settings))
-        for its_settings in combinations.values():
-            check_machine(its_settings)
-        panel = prepare_panel(settings, store)
-    purse = Purse(settings.max_cost)
     pipelines: dict[Combination, Pipeline] = {}
     failures: list[str] = []
 
@@ -49,24 +41,37 @@ def sweep(settings: SweepSettings, store: Store) -> Compared:
             say(f"Failed: {failures[-1]}")
             pipelines.pop(each, None)
 
-    with ExitStack() as journals:
+    with ExitStack() as held:
+        with attempt(store, "generate"):
+            ResultFolder(settings, store, "compare")
+            combinations = dict(_combinations(settings))
+            for its_settings in combinations.values():
+                check_machine(its_settings)
+            reuse = [*settings.reuse, *(run for its in combinations.values() for run in its.reuse)]
+            executor = held.enter_context(Executor(settings.model_copy(update={"reuse": reuse}), store))
+            judges = prepare_panel(settings, executor)
+            executor.check_prices(judges.model)
         for each, its_settings in combinations.items():
             with on_its_own(each), attempt(store, "generate"):
-                pipelines[each] = Pipeline(its_settings, store, purse)
-                journals.enter_context(pipelines[each].journal)
-        with Loader() as loader, Loader() as beside:
-            for each, pipeline in list(pipelines.items()):
-                with on_its_own(each):
-                    pipeline.generate(panel, loader, beside)
-            for each, pipeline in list(pipelines.items()):
-                with on_its_own(each):
-                    pipeline.judge(panel, loader)
+                pipeline = Pipeline(its_settings, executor)
+                executor.check_prices(pipeline.study.model)
+                pipelines[each] = held.enter_context(pipeline)
+        if not failures:
+            executor.check(judges.model, *(pipeline.study.model for pipeline in pipelines.values()))
         for each, pipeline in list(pipelines.items()):
             with on_its_own(each):
-                pipeline.once("analyze", pipeline.analyze_settings().model_dump(), pipeline.analyze)
+                pipeline.generate(judges)
+        for each, pipeline in list(pipelines.items()):
+            with on_its_own(each):
+                pipeline.judge(judges)
+        executor.release_models()
+        for each, pipeline in list(pipelines.items()):
+            with on_its_own(each):
+                pipeline.analyze_once()
         if pipelines:
             analyzed = [pipeline.runs["analyze"] for pipeline in pipelines.values()]
-            compared = compare(CompareSettings.part_of(settings, run=analyzed), store)
+            out = None if failures else settings.out
+            compared = compare(CompareSettings.part_of(settings, run=analyzed, out=out), store)
         if failures:
             raise AfmlError(
                 f"{len(failures)} of {len(combinations)} combinations failed, "
@@ -83,6 +88,11 @@ def _combinations(settings: SweepSettings) -> Iterator[tuple[Combination, Pipeli
         if unknown := own.keys() - OF_A_MODEL:
             raise AfmlError(
                 f"A model cannot have its own {min(unknown)}, only: {', '.join(sorted(OF_A_MODEL))}."
+            )
+        if settings.reuse and any(own["model"] == other["model"] and own != other for other in models):
+            raise AfmlError(
+                f"Several of the models are named {own['model']}, so --reuse does not say whose a run is. "
+                "Give each its own reuse in the config."
             )
         its_settings = PipelineSettings.part_of(settings, **own, template=template, seed=seed)
         if own not in models[:number]:

@@ -10,8 +10,9 @@ from contextlib import suppress
 
 import psutil
 
-from afml.console import say, scrub
+from afml.console import say
 from afml.errors import AfmlError
+from afml.secrets import scrub
 from afml.settings.options import UiSettings
 from afml.tracking.store import Store
 from afml.tracking.view import save_view

@@ -8,9 +8,10 @@ import yaml
 from rich.console import Console
 
 from afml.console import say
-from afml.engines.loader import Loader
 from afml.errors import AfmlError
-from afml.execution.journal import Journal
+from afml.execution.batches import Voting
+from afml.execution.executor import Executor
+from afml.execution.tasks import Model
 from afml.files.jsonl import write_frame
 from afml.files.outside import read_labels
 from afml.files.sheets import write_csv
@@ -18,14 +19,13 @@ from afml.judging.judge import Judge, Material
 from afml.judging.panel import choose_judge, prompt_reference
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import digest
-from afml.records.facts import identity, judge_facts
+from afml.records.facts import judge_facts
 from afml.report.terminal import print_table
 from afml.runs.labelling import is_sheet, runs_of_sheet, weighted_labels
 from afml.runs.publish import ResultFolder
-from afml.runs.purse import Purse, check_prices
 from afml.runs.results import Validated
-from afml.runs.voting import Voting
 from afml.settings.options import ValidateJudgeSettings
+from afml.stages.judge import model_of
 from afml.stats.agreement import FOLDS, METRICS, agreement, cross_validated, fit_threshold
 from afml.tracking.registry import register, resolve, tag_version
 from afml.tracking.run import ActiveRun, start_run
@@ -36,11 +36,22 @@ FITTED = ("judge_version", "judge_sha256", "judge_threshold")
 
 
 def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
-    folder = ResultFolder(settings, "validate-judge")
-    version = resolve(store, prompt_reference(settings), JudgePrompt)
-    judge = choose_judge(settings, version, 0.0 if settings.fit else settings.judge_threshold)
-    check_prices(settings.max_cost, settings.judge_prices, judge.service, "--judge-prices")
-    path = Path(store.local(settings.labels))
+    folder = ResultFolder(settings, store, "validate-judge")
+    with Executor(settings, store) as executor:
+        version, meter = (
+            resolve(store, prompt_reference(settings), JudgePrompt),
+            executor.meter(settings.judge_prices),
+        )
+        judge = choose_judge(settings, version, 0.0 if settings.fit else settings.judge_threshold, meter)
+        model = model_of(judge, meter)
+        executor.check(model)
+        validated = _validate(judge, model, settings, executor)
+    folder.publish(validated)
+    return validated
+
+
+def _validate(judge: Judge, model: Model, settings: ValidateJudgeSettings, executor: Executor) -> Validated:
+    store, path = executor.store, Path(executor.store.local(settings.labels))
     if judge.prompt.reads == "answer" and is_sheet(path):
         rows, drawn = weighted_labels(path, runs_of_sheet(store, path, settings.run)), "by verdict"
     else:
@@ -53,17 +64,14 @@ def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
 
     facts = {name: value for name, value in judge.facts.items() if name not in FITTED}
     facts |= {"labels_file": path.name, "labels_drawn": drawn, "labels_sha256": content}
-    fresh = ["fresh"] if settings.fresh else []
     with (
-        Journal("validate-judge", store.uri, content, identity(judge.facts), *fresh) as journal,
         start_run(store, "validate-judge", settings, facts) as run,
+        executor.queue(run, model, "validate-judge", judge.facts, content) as queue,
     ):
-        with Loader() as loader:
-            voting = Voting(settings, store, journal, Purse(settings.max_cost), loader)
-            voting.work.begin(None)
-            voting.finish([judge], lambda _: materials)
+        voting = Voting(queue, [judge], lambda _: materials, executor.loader)
+        voting.run(executor)
+        executor.release_models()
         verdicts, used = [voting.verdict(judge, material) for material in materials], voting.used
-        voting.work.account(run, bool(judge.service))
         if used["failed"]:
             raise AfmlError(f"{used['failed']} judge calls failed. Run the same command to redo only those.")
         rows["verdict"] = np.array([verdict.value for verdict in verdicts], float)
@@ -77,9 +85,7 @@ def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
         run.link(judge.version, "judge.yaml")
         run.metrics |= {f"judge/{name}": count for name, count in used.items()}
         table, wrong = _score(run, judge, rows)
-    validated = run.result(Validated, table, wrong)
-    folder.publish(validated)
-    return validated
+    return run.result(Validated, table, wrong)
 
 
 def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

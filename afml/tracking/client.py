@@ -9,8 +9,8 @@ import mlflow
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from afml.console import scrub
 from afml.errors import AfmlError
+from afml.secrets import scrub
 
 
 class NotFound(AfmlError):

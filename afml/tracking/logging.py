@@ -10,8 +10,8 @@ from typing import Any
 import psutil
 from mlflow.entities import Metric, Param, RunTag
 
-from afml.console import scrub
 from afml.errors import AfmlError
+from afml.secrets import scrub
 from afml.tracking.description import DESCRIPTION, description, with_link_down
 from afml.tracking.store import Store
 
@@ -28,6 +28,7 @@ def log(
 ) -> None:
     """A metric without a value is left out, since the UI would show it as a number."""
     now = int(time.time() * 1000)
+    params, tags = scrub(dict(params)), scrub(dict(tags))
     store.client.log_batch(
         run_id,
         [

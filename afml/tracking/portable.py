@@ -7,6 +7,7 @@ from typing import Any
 from mlflow.entities import Metric, Param, Run, RunData, RunInfo, RunTag
 from pydantic import BaseModel
 
+from afml.secrets import MASK, scrub
 from afml.tracking.client import NotFound
 from afml.tracking.logging import describe, log
 from afml.tracking.store import Store
@@ -36,10 +37,16 @@ class Logged(BaseModel):
             status=info.status,
             start_time=info.start_time,
             end_time=info.end_time,
-            params=data.params,
+            params=scrub({name: _without_secret(name, data.params) for name in data.params}),
             metrics=data.metrics,
             tags={name: value for name, value in data.tags.items() if name in TRAVELLING},
         )
+
+
+def _without_secret(name: str, params: Mapping[str, str]) -> str:
+    """`mlflow run` logs its -P values as they were typed, and afml its own beside them."""
+    resolved = params.get(f"resolved_{name}", "")
+    return resolved if MASK in resolved else params[name]
 
 
 class FolderClient:

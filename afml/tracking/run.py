@@ -5,22 +5,21 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
-from afml.console import say, scrub
+from afml.console import say
 from afml.errors import AfmlError
-from afml.execution.journal import Journal
 from afml.files.documents import Version
 from afml.records.digest import digest
 from afml.records.facts import FACTS
+from afml.secrets import scrub
 from afml.settings.options import OutputSettings
 from afml.settings.values import as_text
-from afml.tracking.client import NotFound
 from afml.tracking.description import DESCRIPTION, description, run_name
 from afml.tracking.environment import environment, process_name
 from afml.tracking.logging import PARAM_LENGTH, describe, log, rename
@@ -73,8 +72,10 @@ def _end_badly(store: Store, run_id: str, error: BaseException, upstream: Sequen
 
 
 class ActiveRun:
-    def __init__(self, store: Store, record: Record, folder: Path) -> None:
+    def __init__(self, store: Store, record: Record, folder: Path, held: ExitStack) -> None:
         self.store, self.record, self.folder = store, record, folder
+        self.held = held
+        """What is entered here stays open until the artifacts are stored, and sees whether they were."""
         self.metrics: dict[str, float] = {}
         self.problem = ""
         """Set when the artifacts are worth keeping but the run has not succeeded."""
@@ -135,28 +136,20 @@ class ActiveRun:
         self.logged |= params
 
     def upload(self) -> None:
-        record = self.record.model_dump_json(indent=2)
+        record = json.dumps(scrub(self.record.model_dump(mode="json")), indent=2, ensure_ascii=False)
         (self.folder / f"{self.record.stage}.json").write_text(record, encoding="utf-8")
         try:
             self.store.client.log_artifacts(self.run_id, str(self.folder))
         except Exception as error:  # each kind of artifact store has errors of its own
             where, problem = self._stored().info.artifact_uri, " ".join(str(error).split())[:300]
-            raise AfmlError(scrub(f"Could not write artifacts to {where}: {problem}")) from None
+            raise AfmlError(f"Could not write artifacts to {where}: {problem}") from None
 
-    def take_over(self, journal: Journal) -> None:
-        """Become the run that the journal belongs to, and close the one that died."""
-        with suppress(NotFound):
-            earlier = self.store.client.get_run(journal["run"]).info if "run" in journal else None
-            if earlier and earlier.lifecycle_stage != "active":
-                journal.clear()  # a deleted run's work is not wanted
-            elif earlier:
-                log(self.store, earlier.run_id, tags={"resumed_by": self.run_id})
-                if earlier.status == "RUNNING":
-                    self.store.client.set_terminated(earlier.run_id, "KILLED")
-        if "run" in journal:
-            self.record.resumed = len(journal) > 1
-            say(f"Continuing run {journal['run']}.")
-        journal.write("run", self.run_id)
+    def take_over(self, earlier: StoredRun) -> None:
+        """Go on with the work of a run that did not finish, and close it if it died."""
+        if earlier.status != "FINISHED":
+            log(self.store, earlier.run_id, tags={"resumed_by": self.run_id})
+        if earlier.status == "RUNNING":
+            self.store.client.set_terminated(earlier.run_id, "KILLED")
 
     @cached_property
     def begun(self) -> Any:
@@ -197,8 +190,7 @@ def start_run(
     store: Store, stage: str, settings: OutputSettings, facts: Mapping[str, Any], upstream: Sequence[str] = ()
 ) -> Iterator[ActiveRun]:
     """Open a run. What the stage writes to `run.folder` becomes its artifacts when the block ends."""
-    options = settings.model_dump(mode="json", exclude={"out"})
-    options = {name: scrub(value) if isinstance(value, str) else value for name, value in options.items()}
+    options = scrub(settings.model_dump(mode="json", exclude={"out"}))
     given = settings.model_dump(exclude={"out"}, exclude_defaults=True)
     record = Record(
         stage=stage,
@@ -208,9 +200,9 @@ def start_run(
         upstream=list(upstream),
         environment=environment(),
     )
-    with tempfile.TemporaryDirectory(prefix="afml-") as folder:
+    with tempfile.TemporaryDirectory(prefix="afml-") as folder, ExitStack() as held:
         # A folder within it, since copying a private temporary folder would copy its permissions.
-        run = ActiveRun(store, record, Path(folder, "artifacts"))
+        run = ActiveRun(store, record, Path(folder, "artifacts"), held)
         run.folder.mkdir()
         try:
             run.begin([name for name, value in facts.items() if value is None])
@@ -220,22 +212,22 @@ def start_run(
                 store,
                 run.run_id,
                 metrics=run.metrics,
-                tags={"error": scrub(run.problem)} if run.problem else {},
+                tags={"error": run.problem} if run.problem else {},
             )
             describe(store, run.run_id, [*filter(None, [run.problem]), *record.findings], upstream, stage)
         except BaseException as error:
             with suppress(AfmlError):  # the store may be what failed; the next try closes the run
                 _end_badly(store, run.run_id, error, upstream)
             raise
-    store.client.set_terminated(run.run_id, "FAILED" if run.problem else "FINISHED")
-    say(f"run id: {run.run_id}")
-    if run.problem:
-        raise AfmlError(run.problem)
+        store.client.set_terminated(run.run_id, "FAILED" if run.problem else "FINISHED")
+        say(f"run id: {run.run_id}")
+        if run.problem:
+            raise AfmlError(run.problem)
 
 
 def as_texts(facts: Mapping[str, Any]) -> dict[str, str]:
     assert facts.keys() <= FACTS.keys(), "every fact must be in the table of facts"
-    texts = {name: scrub(as_text(value)) for name, value in facts.items()}
+    texts = {name: as_text(value) for name, value in scrub(dict(facts)).items()}
     return {name: text for name, text in texts.items() if text}
 
 

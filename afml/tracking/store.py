@@ -8,10 +8,10 @@ import mlflow
 import platformdirs
 from filelock import FileLock
 
-from afml.console import scrub
 from afml.errors import AfmlError
 from afml.records.digest import digest
-from afml.tracking.client import Client
+from afml.secrets import scrub
+from afml.tracking.client import Client, NotFound
 from afml.tracking.moved import follow_the_folder
 from afml.tracking.stored import StoredRun
 
@@ -48,6 +48,18 @@ class Store:
                 found = self.client.get_experiment_by_name(name)
                 return found.experiment_id if found else self.client.create_experiment(name)
         return self.client.get_experiment(os.environ.get("MLFLOW_EXPERIMENT_ID", "0")).experiment_id
+
+    @cached_property
+    def experiment_key(self) -> str:
+        """Tells the experiment from those of other stores, wherever its own store is moved."""
+        return f"{self.experiment} {self.client.get_experiment(self.experiment).creation_time}"
+
+    def find(self, run_id: str) -> StoredRun | None:
+        """A run that may be gone. A deleted one is still found."""
+        try:
+            return self.get(run_id)
+        except NotFound:
+            return None
 
     def search(self, stage: str, limit: int, everywhere: bool = False, **facts: str) -> list[StoredRun]:
         """The finished runs of a stage, newest first. `facts` must be hashes or numbers."""

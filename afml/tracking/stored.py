@@ -10,20 +10,19 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 from pydantic import BaseModel
 
-from afml.console import scrub
 from afml.errors import AfmlError
 from afml.tracking.client import Client, NotFound
 
 R = TypeVar("R", bound="StoredRun")
-FORMAT = 2
-READABLE = ("1", "2")
+FORMAT = 3
+READABLE = ("1", "2", "3")
 COMMAND_TAG, PROCESS_TAG = "afml.command", "afml.process"
 
 
 class Record(BaseModel):
     """A run's `<stage>.json`. Its `format` covers all of the run's artifacts."""
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     stage: str
     settings: dict[str, Any]
     """The options that repeat this run."""
@@ -52,7 +51,7 @@ class StoredRun:
         try:
             return StoredRun(client, client.get_run(run_id))
         except NotFound:
-            raise NotFound(f"There is no run {run_id} in {scrub(client.uri)}.") from None
+            raise NotFound(f"There is no run {run_id} in {client.uri}.") from None
 
     def as_result(self, kind: type[R], *tables: Any, **named: Any) -> R:
         """The same run as one of the subclasses that commands return."""

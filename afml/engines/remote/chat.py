@@ -1,6 +1,5 @@
 """An OpenAI-compatible chat service, for hosted models and judges."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +11,11 @@ from afml.engines.interface import (
     Result,
 )
 from afml.engines.remote.engine import RemoteEngine
-from afml.engines.remote.problems import Problem, Rejected
+from afml.engines.remote.problems import SPENT_ON_REASONING, Problem, Rejected
 from afml.engines.remote.replies import ALTERNATIVES, read_chat
 from afml.engines.remote.service import Service
 from afml.errors import AfmlError
-from afml.records.usage import most_tokens
+from afml.records.usage import max_tokens_in
 
 # Servers that would otherwise sample with values of their own, by who owns their models. Others reject these.
 PLAIN = {"vllm": PLAIN_SAMPLING | PLAIN_SAMPLING_VLLM, "llamacpp": PLAIN_SAMPLING | PLAIN_SAMPLING_LLAMA_CPP}
@@ -26,7 +25,6 @@ PREFILLS: dict[str, tuple[dict[str, bool], dict[str, bool]]] = {
     "prefix": ({}, {"prefix": True}),
     "plain": ({}, {}),
 }
-SPENT_ON_REASONING = re.compile(r"could not finish the message because max_tokens", re.IGNORECASE)
 
 
 class ChatEngine(RemoteEngine):
@@ -93,7 +91,9 @@ class ChatEngine(RemoteEngine):
             fields, marks = PREFILLS[self.prefill]
             body |= {**fields, "messages": [*earlier, last | marks]}
         try:
-            result = await self.http.call("/chat/completions", self.body(body), read_chat)
+            result = await self.http.post(
+                "/chat/completions", self.body(body), read_chat, self.service.bound(request)
+            )
         except Rejected as problem:
             if SPENT_ON_REASONING.search(str(problem)):
                 return Result("length")
@@ -107,7 +107,7 @@ class ChatEngine(RemoteEngine):
         """Ollama counts only the part of a prompt that it kept, so the estimate counts too."""
         if not (context := self.service.silent_context):
             return
-        estimate = sum(most_tokens(message["content"]) for message in request.prompt)
+        estimate = sum(max_tokens_in(message["content"]) for message in request.prompt)
         needed = max(estimate, result.prompt_tokens + self.service.budget(request.max_tokens))
         if needed > context:
             raise Rejected(

@@ -47,7 +47,7 @@ class CompletionsEngine(RemoteEngine):
                 return None
             return Result(finish, text, alternatives=read_alternatives(choice), **details(reply))
 
-        if result := await self.http.call("/completions", self.body(body), read):
+        if result := await self.http.post("/completions", self.body(body), read, self.service.bound(request)):
             return result
         # This server reports a stop string and the end of the turn alike. Only the text can tell them apart.
         self.says_why_it_stopped = False

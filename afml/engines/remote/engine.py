@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from afml.engines.interface import Request, Result
 from afml.engines.remote.advice import advice, changed_model, ignored_budget, stop_message
 from afml.engines.remote.client import HttpClient
-from afml.engines.remote.identity import Identity, find_identity, weights_of
 from afml.engines.remote.pace import Pace
 from afml.engines.remote.preflight import preflight
 from afml.engines.remote.problems import (
@@ -27,6 +26,7 @@ from afml.engines.remote.problems import (
 )
 from afml.engines.remote.replies import read_models
 from afml.engines.remote.retries import TIME_OUTS, Retrier, after_seconds, after_tries
+from afml.engines.remote.served import Served, find_served, weights_of, with_base
 from afml.engines.remote.service import Service
 from afml.engines.remote.worker import Worker
 from afml.errors import AfmlError
@@ -55,8 +55,8 @@ class RemoteEngine:
         self.silence = min(service.timeout, max(SILENCE, service.timeout / 5))
         self.retrier, self.pace = Retrier(service.timeout), Pace(self.capacity, service.timeout)
         self.worker = Worker()
-        self.checkup: asyncio.Task[None] | None = None
-        self.problems, self.lost_contact = 0, False
+        self.checkups: dict[bool, asyncio.Task[None]] = {}
+        self.problems, self.lost_contact, self.has_answered = 0, False, False
         self.gives_alternatives = True
         try:
             self.listing = self.worker.wait_for(self._look_up())
@@ -89,8 +89,8 @@ class RemoteEngine:
         """A request before the run. Raises a `Problem` if it gets no result."""
         return self.worker.wait_for(self._unpaced(lambda: self.complete(request), self._at_first_contact()))
 
-    def identity(self, reply: Result) -> Identity:
-        return self.worker.wait_for(find_identity(reply, self.listing, self._ask_the_server))
+    def served(self, reply: Result) -> Served:
+        return self.worker.wait_for(find_served(reply, self.listing, self._ask_the_server, self.address))
 
     def submit(self, request: Request) -> None:
         self.worker.start(self._answer(request))
@@ -103,7 +103,7 @@ class RemoteEngine:
 
     def reset(self) -> None:
         self.worker.cancel()
-        self.checkup, self.problems = None, 0
+        self.checkups, self.problems = {}, 0
 
     def close(self) -> None:
         self.reset()
@@ -114,13 +114,16 @@ class RemoteEngine:
         try:
             result = await self.retrier.call(partial(self._try, request), after_tries())
             await self._check_what_answered(result)
-        except Filtered as problem:
-            result = Result("blocked", error=str(problem))
+            self.has_answered = True
+        except (Filtered, Forbidden) as problem:
+            if isinstance(problem, Forbidden) or not self.has_answered:
+                await self._check_up(like=request)  # a limit on tokens may be worded like a filter
+            result = Result("blocked", error=str(problem), forbidden=isinstance(problem, Forbidden))
         except (WrongKey, NoCredit) as problem:
             raise self.stop(problem) from None
-        except (Forbidden, NoSuchModel, Busy) as problem:
+        except (NoSuchModel, Busy) as problem:
             await self._check_up()  # if the key and the quota serve a harmless request, this one is at fault
-            result = Result("blocked" if isinstance(problem, Forbidden) else "error", error=str(problem))
+            result = Result("error", error=str(problem))
         except Problem as problem:
             result = Result("error", error=f"{problem}{advice(problem, self.service)}")
         if self.service.overran(request, result):
@@ -159,29 +162,31 @@ class RemoteEngine:
         self.gives_alternatives = False
         return result
 
-    async def _check_up(self) -> None:
-        """Stop the run unless the service answers the harmless request. Callers share one call."""
-        if self.checkup is None or (self.checkup.done() and not self.checkup.exception()):
-            self.checkup = self.worker.spawn(self._ask_harmless())
-        await asyncio.shield(self.checkup)
+    async def _check_up(self, like: Request | None = None) -> None:
+        """Stop the run unless the service answers the harmless request. Callers share one call.
 
-    async def _ask_harmless(self) -> None:
-        harmless = self.service.harmless
-        assert harmless
+        With `like`, the harmless request is as large as that one, and a filter may not stop it either.
+        """
+        checkup = self.checkups.get(bool(like))
+        if checkup is None or (checkup.done() and not checkup.exception()):
+            checkup = self.checkups[bool(like)] = self.worker.spawn(self._ask_harmless(like))
+        await asyncio.shield(checkup)
+
+    async def _ask_harmless(self, like: Request | None) -> None:
+        harmless = self.service.harmless_like(like)
         try:
             patience = after_seconds(min(OUTAGE, 10 * self.service.timeout))
             await self._unpaced(lambda: self.complete(harmless), patience)
-        except Filtered:
-            pass  # a filter is no outage
         except Problem as problem:
-            raise self.stop(problem) from None
+            if like or not isinstance(problem, Filtered):  # a filter is no outage
+                raise self.stop(problem) from None
         self.problems = 0
 
     async def _check_what_answered(self, result: Result) -> None:
         """A server that was out of reach may have come back with other weights under the same name."""
-        expected = self.service.identity
+        expected = self.service.served
         if self.lost_contact and expected and (expected.weights or expected.checkpoint):
-            now = await find_identity(result, await self._look_up(), self._ask_the_server)
+            now = await find_served(result, await self._look_up(), self._ask_the_server, self.address)
             if now.checkpoint and expected.checkpoint and now.checkpoint != expected.checkpoint:
                 raise changed_model(self.address, str(expected), str(now))
             self.lost_contact = False
@@ -191,21 +196,19 @@ class RemoteEngine:
     async def _look_up(self) -> dict[str, Any]:
         listed: list[dict[str, Any]] | Problem
         try:
-            listed = await self._unpaced(
-                lambda: self.http.call("/models", None, read_models), after_tries(3, 1)
-            )
+            listed = await self._unpaced(lambda: self.http.get("/models", read_models), after_tries(3, 1))
         except (Unreachable, TimedOut) as problem:
             raise self.stop(problem) from None
         except Problem as problem:
             listed = problem
-        entry, expected = self.find_model(listed), self.service.identity
+        entry, expected = with_base(self.find_model(listed), listed), self.service.served
         if expected and entry and weights_of(entry) != expected.weights:
             raise changed_model(self.address, expected.weights, weights_of(entry))
         return entry
 
     async def _ask_the_server(self, path: str, read: Callable[[Any], T]) -> T | None:
         try:
-            return await self._unpaced(lambda: self.http.call(f"/..{path}", None, read), after_tries(3, 1))
+            return await self._unpaced(lambda: self.http.get(f"/..{path}", read), after_tries(3, 1))
         except Problem:
             return None  # a proxy may pass on /v1 alone
 

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from afml.engines.interface import Request, Result
 from afml.engines.remote.advice import ABOUT_THE_BUDGET, ignored_budget
-from afml.engines.remote.identity import Identity
 from afml.engines.remote.problems import Filtered, Problem, Rejected
 from afml.engines.remote.replies import UNKNOWN_ENDING
+from afml.engines.remote.served import Served
 from afml.engines.remote.service import Service
 from afml.errors import AfmlError
 
@@ -23,7 +23,7 @@ class Connected(Protocol):
 
     def try_out(self, request: Request) -> Result: ...
 
-    def identity(self, reply: Result) -> Identity: ...
+    def served(self, reply: Result) -> Served: ...
 
     def stop(self, problem: Problem) -> AfmlError: ...
 
@@ -39,7 +39,7 @@ def preflight(engine: Connected, request: Request) -> Service:
         raise engine.stop(problem) from None
     if result.error.startswith(UNKNOWN_ENDING):
         raise AfmlError(f"No reply from {engine.address} could count: on a harmless request, {result.error}.")
-    return replace(engine.service, identity=engine.identity(result))
+    return replace(engine.service, served=engine.served(result))
 
 
 def _find_what_works(engine: Connected, request: Request) -> Result:

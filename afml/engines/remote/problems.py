@@ -16,6 +16,7 @@ FILTER_WORDS = re.compile(
     re.I,
 )
 NO_CREDIT = re.compile(r"insufficient[ _](quota|balance|credit|funds)|credit balance is too low", re.I)
+SPENT_ON_REASONING = re.compile(r"could not finish the message because max_tokens", re.IGNORECASE)
 WRONG_KEY = re.compile(r"api key not valid|(incorrect|invalid)[ _]api[ _]key", re.I)
 
 

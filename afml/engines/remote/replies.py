@@ -5,6 +5,7 @@ from typing import Any
 
 from afml.engines.interface import Finish, Result
 from afml.engines.remote.problems import TransientError
+from afml.records.usage import Usage
 
 NORMAL = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"}
 LENGTH = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
@@ -67,15 +68,41 @@ def read_alternatives(choice: dict[str, Any]) -> tuple[tuple[str, float], ...]:
 def details(reply: dict[str, Any]) -> dict[str, Any]:
     """The tokens that a reply took, and what gave it."""
     usage = reply.get("usage") or {}
-    reasoning = (usage.get("completion_tokens_details") or usage).get("reasoning_tokens")
+    prompt, completion, reasoning, total = _counts(usage)
     return {
-        "prompt_tokens": int(usage.get("prompt_tokens") or 0),
-        "completion_tokens": int(usage.get("completion_tokens") or 0),
-        "reasoning_tokens": int(reasoning or 0),
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+        "reasoning_tokens": max(reasoning, total - prompt - completion if prompt else 0),
         "answered_by": str(reply.get("model") or ""),
         "provider": str(reply.get("provider") or ""),
         "system_fingerprint": str(reply.get("system_fingerprint") or ""),
     }
+
+
+def billed(reply: Any, bound: Usage) -> Usage | None:
+    """The most that a reply's numbers allow, or None if it has none. What it leaves out is at its `bound`."""
+    try:
+        prompt, completion, reasoning, total = _counts(reply["usage"])
+    except (LookupError, TypeError, AttributeError, ValueError):
+        return None
+    if not (prompt or completion or total):
+        return None
+    # Only a total shows that the reasoning was counted within the completion.
+    is_within = total and reasoning <= completion
+    written = max(completion + (0 if is_within else reasoning), total - prompt)
+    is_counted = total or reply["usage"].get("completion_tokens") is not None
+    return Usage(
+        1, prompt or bound.prompt_tokens, written if is_counted else written + bound.completion_tokens
+    )
+
+
+def _counts(usage: dict[str, Any]) -> tuple[int, int, int, int]:
+    """The prompt, completion, reasoning and total tokens. Gemini counts its reasoning only in the total."""
+    reasoning = (usage.get("completion_tokens_details") or usage).get("reasoning_tokens")
+    prompt, completion, total = (
+        int(usage.get(f"{name}_tokens") or 0) for name in ("prompt", "completion", "total")
+    )
+    return prompt, completion, int(reasoning or 0), total
 
 
 def text_of(value: str) -> str:

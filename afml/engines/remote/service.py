@@ -2,15 +2,16 @@
 
 import os
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from afml.console import scrub
-from afml.engines.interface import HARDWARE, Request, Result
-from afml.engines.remote.identity import Identity
+from afml.engines.interface import HARDWARE, Meter, Request, Result
+from afml.engines.remote.served import Served
 from afml.errors import AfmlError
+from afml.records.usage import TOKENS_PER_MESSAGE, Usage, max_tokens_in
+from afml.secrets import public_address
 
 OPENAI = "https://api.openai.com/v1"
 SUBJECT_KEY, JUDGE_KEY = "AFML_API_KEY", "AFML_JUDGE_API_KEY"
@@ -51,9 +52,10 @@ class Service:
     """For the body of each request, over afml's own. None leaves a field out."""
     option: str
     """The option that gives those, for messages."""
+    meter: Meter | None = None
     harmless: Request | None = None
     """A request that it has answered. During the run, that tells a broken service from a bad request."""
-    identity: Identity | None = None
+    served: Served | None = None
     """What answered the harmless call. Nothing else may answer in the run."""
 
     def __post_init__(self) -> None:
@@ -69,7 +71,7 @@ class Service:
 
     @property
     def silent_context(self) -> int | None:
-        return self.identity.silent_context if self.identity else None
+        return self.served.silent_context if self.served else None
 
     def overran(self, request: Request, result: Result) -> bool:
         """Whether a reply is longer than the budget that it was sent. A word takes a token at least."""
@@ -80,14 +82,34 @@ class Service:
         """The most tokens in a reply, where afml asks for `own`."""
         return int(self.fields.get("max_completion_tokens") or self.fields.get("max_tokens") or own)
 
-    def source(self) -> list[str] | None:
-        """What must be the same, beside its facts, for its replies to be used again. None forbids that."""
-        if self.identity and self.identity.checkpoint is None:
-            return None
-        return [scrub(self.access().address)]
+    def bound(self, request: Request) -> Usage:
+        """The most that one call should take."""
+        if self.engine == "chat":
+            prompt = sum(max_tokens_in(each["content"]) + TOKENS_PER_MESSAGE for each in request.prompt)
+        else:
+            prompt = len(request.prompt)
+        return Usage(1, prompt, self.budget(request.max_tokens))
+
+    def harmless_like(self, request: Request | None) -> Request:
+        """The harmless request, repeated to about the length of this one, and with its budget."""
+        harmless = self.harmless
+        assert harmless
+        if request is None:
+            return harmless
+        times = max(1, self.bound(request).prompt_tokens // self.bound(harmless).prompt_tokens)
+        if self.engine == "chat":
+            prompt = [each | {"content": " ".join([each["content"]] * times)} for each in harmless.prompt]
+        else:
+            prompt = harmless.prompt * times
+        return replace(harmless, prompt=prompt, max_tokens=request.max_tokens)
+
+    @property
+    def address(self) -> str:
+        """The whole of it, less secrets."""
+        return public_address(self.access().address)
 
     def facts(self) -> dict[str, Any]:
-        facts = {"engine_args": self.fields, "answered_by": str(self.identity or "")}
+        facts = {"service": self.address, "engine_args": self.fields, "answered_by": str(self.served or "")}
         return {name: value for name, value in facts.items() if value}
 
     def access(self) -> Access:
