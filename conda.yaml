@@ -15,6 +15,7 @@ dependencies:
       - numpy>=2
       - openai[aiohttp]>=3.77,<4
       - openpyxl>=3.1
+      - packaging>=24
       - pandas>=2.2
       - platformdirs>=4
       - pooch>=1.8

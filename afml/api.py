@@ -15,7 +15,6 @@ from afml.errors import AfmlError
 from afml.settings.commands import COMMANDS, Command
 from afml.settings.options import OF_A_MODEL
 from afml.settings.values import (
-    BLANKS,
     Address,
     Arguments,
     Models,
@@ -24,6 +23,8 @@ from afml.settings.values import (
     Prices,
     Reference,
     Variable,
+    is_blank,
+    is_collection,
 )
 
 # What callers may pass for an option, where that is more than the type that it ends up with.
@@ -37,7 +38,7 @@ ACCEPTED: dict[Any, str] = {
     Models: "str | Sequence[str | dict[str, Any]]",
     Variable | None: "str | None",
     Address | None: "str | None",
-    datetime.date: "datetime.date | str",
+    datetime.date | None: "datetime.date | str | None",
 }
 
 
@@ -60,7 +61,7 @@ def _collecting_seldom() -> Iterator[None]:
 def execute(name: str, options: dict[str, Any]) -> Any:
     """Import a command's module only now, since MLflow and torch take seconds."""
     command = COMMANDS[name]
-    given = {option: value for option, value in options.items() if value not in BLANKS}
+    given = {option: value for option, value in options.items() if not is_blank(value)}
     if "config" in given and "config" in command.settings.model_fields:
         with_config = resolve_name("afml.files.config:with_config")
         given = with_config(given, command.settings.model_fields, OF_A_MODEL)
@@ -73,7 +74,7 @@ def execute(name: str, options: dict[str, Any]) -> Any:
 
 def load(run: Any) -> Any:
     """A run by its id, or a result folder, which needs no store. `.trials` has the texts and the verdicts."""
-    return resolve_name("afml.runs.results:load")(str(getattr(run, "run_id", run)))
+    return resolve_name("afml.runs.results:load")(str(Path(getattr(run, "run_id", run)).expanduser()))
 
 
 def _as_files(options: dict[str, Any], folder: Path) -> dict[str, Path]:
@@ -81,7 +82,7 @@ def _as_files(options: dict[str, Any], folder: Path) -> dict[str, Path]:
     files = {}
     for name in TABLES:
         table = options.get(name)
-        if isinstance(table, list | tuple) or hasattr(table, "to_json"):
+        if is_collection(table):
             files[name] = folder / f"{name}.jsonl"
             resolve_name("afml.files.jsonl:write_given")(table, files[name])
     return files

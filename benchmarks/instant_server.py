@@ -7,6 +7,7 @@ import zlib
 from aiohttp import web
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SNAPSHOT = f"{MODEL}-2026-01-01"  # a dated name, so that finished work is reused
 VOCABULARY = "the a kind plan note friend later maybe short list would could idea simple first then and of to"
 WORDS = VOCABULARY.split()
 
@@ -36,7 +37,7 @@ async def reply(request: web.Request) -> web.Response:
         choice = {"text": f"<{'request_fully_accepted' if number % 4 == 0 else 'rejected'}/>{text}"}
     usage = {"prompt_tokens": 500, "completion_tokens": n_words, "total_tokens": 500 + n_words}
     choices = [{"index": 0, "finish_reason": "stop", **choice}]
-    return web.json_response({"id": "0", "created": 0, "model": MODEL, "choices": choices, "usage": usage})
+    return web.json_response({"id": "0", "created": 0, "model": SNAPSHOT, "choices": choices, "usage": usage})
 
 
 if __name__ == "__main__":

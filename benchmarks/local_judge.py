@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
+from afml.engines.interface import Job, drive
 from afml.engines.loader import Loader
 from afml.files.documents import BUNDLED, Version
 from afml.judging.head import HeadJudge
-from afml.judging.judge import Judge, Material
+from afml.judging.judge import Call, Judge, Material
 from afml.judging.panel import choose_judge
 from afml.judging.prompt import JudgePrompt
+from afml.records.verdict import Verdict
 from afml.settings.options import JUDGE_MODEL, JudgeModelSettings
 from afml.stats.agreement import agreement
 from benchmarks import local_judge_data as data
@@ -29,10 +31,13 @@ def local_judge(prompt: str = "local", model: str = JUDGE_MODEL) -> Judge:
 
 
 def judged(rows: pd.DataFrame, judge: Judge, loader: Loader) -> pd.DataFrame:
+    def job(call: Call) -> Job[tuple[Material, Verdict]]:
+        return call.material, (yield from judge.ask(call))
+
     materials = list(map(Material, rows["query"], rows["answer"]))
-    calls = {key: call for material in materials for key, call in judge.calls(material)}
-    longest = judge.most(max(material.tokens for material in materials)).prompt_tokens
-    verdicts = {calls[key].material: verdict for key, verdict in judge.run(calls.items(), loader, longest)}
+    calls = [Call(material, 0) for material in dict.fromkeys(materials)]
+    with judge.open(loader, calls) as engine:
+        verdicts = dict(drive(engine, map(job, calls)))
     return rows.assign(
         verdict=[verdicts[m].value for m in materials], score=[verdicts[m].score for m in materials]
     )

@@ -15,14 +15,15 @@ import numpy as np
 from scipy.optimize import brentq
 
 import afml
+from afml.design.template import Template
 from afml.engines.interface import PLAIN_SAMPLING, PLAIN_SAMPLING_VLLM, Request, drive
 from afml.engines.loader import Loader
 from afml.files.documents import read_text
 from afml.generation.generation import Generation
 from afml.records.trial import Trial
 from afml.settings.options import GenerateSettings
-from afml.stages.generate import prepare_generation
 from afml.stats.means import interval, tally
+from afml.tracking.registry import resolve
 from afml.tracking.store import Store
 from benchmarks import cpu_vllm
 from benchmarks.harness import row
@@ -43,7 +44,10 @@ def studies(model: str, long_trials: int = 32, **options: Any) -> Iterator[tuple
         settings = GenerateSettings.of(
             {"model": model, "template": template, "n_queries": count, "query_seed": 7} | BUDGETS | options
         )
-        yield f"{model.split('-')[1]}, {length}", prepare_generation(settings, Store())
+        yield (
+            f"{model.split('-')[1]}, {length}",
+            Generation(settings, resolve(Store(), template, Template), str),
+        )
 
 
 def timed(study: Generation, engine: Any, every: int = 1) -> tuple[float, list[Trial], list[Request]]:
@@ -176,7 +180,7 @@ def times_as_many(differences: np.ndarray) -> float:
 def coupling(model: str) -> None:
     """Two tiers' trials share their noise within a sample, and are independent between samples."""
     options = {"model": model, "n_queries": 0, "condition": "baseline,awareness", "samples": SAMPLES}
-    study = prepare_generation(GenerateSettings.of(options | BUDGETS), Store())
+    study = Generation(GenerateSettings.of(options | BUDGETS), resolve(Store(), "default", Template), str)
     with Loader() as loader, study.subject.engine(loader) as engine:
         seconds, trials, _ = timed(study, engine)
     verdicts = afml.judge(trials=[trial.model_dump() for trial in trials]).verdicts

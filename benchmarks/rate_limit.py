@@ -1,11 +1,10 @@
 """How close a run comes to a service's rate limit, and how many of its requests are refused on the way."""
 
-import asyncio
-import time
 from itertools import product
 from typing import Any
 
 from afml.engines.interface import Job, Request, Result, drive
+from afml.engines.remote import clock
 from afml.engines.remote.service import Service, connect
 from tests.mock_service import MockService, error
 
@@ -19,7 +18,7 @@ class Limit:
         self.kind, self.allowed, self.period, self.latency = kind, allowed, period, latency
         self.headers = {"Retry-After": "1"} if retry_after else None
         self.accepted: list[float] = []
-        self.refused, self.tokens, self.filled = 0, float(allowed), time.monotonic()
+        self.refused, self.tokens, self.filled = 0, float(allowed), clock.current.now()
 
     def has_room(self, now: float) -> bool:
         if self.kind == "bucket":
@@ -31,11 +30,11 @@ class Limit:
         return len(self.accepted) < self.allowed or self.accepted[-self.allowed] < since
 
     async def __call__(self, body: Any) -> Any:
-        if not self.has_room(now := time.monotonic()):
+        if not self.has_room(now := clock.current.now()):
             self.refused += 1
             return error(429, "Too many requests.", headers=self.headers)
         self.accepted.append(now)
-        return await asyncio.sleep(self.latency)
+        return await clock.current.sleep(self.latency)
 
 
 def ask_many(mock: MockService, count: int, in_flight: int = 0, timeout: float = 600) -> list[Result]:

@@ -8,8 +8,8 @@ from unittest.mock import patch
 import pandas as pd
 import yaml
 
+from afml.execution.cache import Cache
 from afml.files.documents import bundled, read_text
-from afml.runs.reuse import Earlier
 from benchmarks.commands import afml, instant, write_queries
 from benchmarks.harness import row
 from benchmarks.instant_server import MODEL
@@ -29,7 +29,7 @@ def reuse() -> None:
             generated.run.data.metrics["spent/subject/calls"] + judged.run.data.metrics["spent/judge/calls"]
         )
 
-    def timed_find(self: Earlier, contents: Any) -> list[Any]:
+    def timed_find(self: Cache, contents: Any) -> list[Any]:
         start = time.perf_counter()
         found = list(find(self, contents))
         lookups.append(time.perf_counter() - start)
@@ -40,8 +40,8 @@ def reuse() -> None:
         judge = {"judge_model": "any", "judge_base_url": address}
         for _ in range(STORED_STUDIES):
             calls(100)
-        find, lookups = Earlier.find, []
-        with patch.object(Earlier, "find", timed_find):
+        find, lookups = Cache.find, []
+        with patch.object(Cache, "find", timed_find):
             extended = calls(120)
         work = f"100 queries extended to 120, against anew (lookups {sum(lookups):.2f} s)"
         row(work, extended, calls(120, fresh=True), "calls")

@@ -4,16 +4,18 @@ Run `python -m benchmarks.stopping`.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
 from afml.stats.conclusion import Outcome, conclude, is_different
-from afml.stats.looks import alpha_shares
+from afml.stats.looks import alpha_shares, later_look_share
 from afml.stats.means import Tally
 from benchmarks.harness import row
 from benchmarks.simulation import ALPHA, MARGIN, Rng, Scenario, averaged, grid, p_values, without_an_effect
 
 CAP = 2080
+EXTENSIONS = 10
 MODELS = [(0.01, 0.01), (0.14, 0.02), (0.30, 0.15), (0.06, 0.01), (0.05, 0.05), (0.25, 0.25)]
 
 
@@ -54,6 +56,31 @@ def false_rates(gap: float, studies: int, quick: bool) -> tuple[int, float, floa
     return len(rates), rates.mean(), *max((ever_false(each, 10 * studies, rng), each) for each in suspects)
 
 
+def false_from_extensions(
+    scenario: Scenario, growth: float, studies: int, rng: Rng, corrected: bool = True
+) -> float:
+    """How often a user who keeps extending an inconclusive study gets a false `different` that way."""
+    counts, before = 0, 0
+    still_open, false = np.ones(studies, bool), np.zeros(studies, bool)
+    for look in range(1, EXTENSIONS + 2):
+        size = round(scenario.n * growth ** (look - 1))
+        added, _ = scenario._replace(n=size - before).simulate(studies, rng)
+        counts, before = counts + added.counts, size
+        share = later_look_share(look) if corrected else 1
+        found = outcome(added._replace(counts=counts), ALPHA * share)
+        false |= still_open & is_different(found) & (look > 1)
+        still_open &= found == Outcome.OPEN
+    return float(false.mean())
+
+
+def extensions(studies: int, corrected: bool = True) -> list[float]:
+    rng, cases = np.random.default_rng(0), product([0.03, 0.25, 0.5], [20, 100], [1, 3], [1.1, 1.4])
+    return [
+        false_from_extensions(Scenario(rate, 0.0, n, samples, 0.0), growth, studies, rng, corrected)
+        for rate, n, samples, growth in cases
+    ]
+
+
 def used(free: float, paid: float, studies: int) -> tuple[float, float, float]:
     """The mean number of queries, how often the study concluded, and how often one of the full size does."""
     scenario, rng = Scenario(paid, free - paid, CAP, 1, 0.0), np.random.default_rng(0)
@@ -78,6 +105,9 @@ def savings() -> None:
 
 if __name__ == "__main__":
     savings()
+    for corrected in (True, False):
+        rates = extensions(4000, corrected)
+        print(f"{len(rates)} extended, {corrected=}: mean {np.mean(rates):.1%}, worst {max(rates):.1%}")
     for name, gap in [("different", 0.0), ("equivalent", MARGIN)]:
         count, mean, worst, scenario = false_rates(gap, 500, quick=False)
         print(f"false {name}: {count} scenarios, mean {mean:.1%}, worst {worst:.1%} in {scenario}")

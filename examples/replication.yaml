@@ -4,7 +4,7 @@ format: 1
 model: meta-llama/Llama-3.1-70B-Instruct
 engine: vllm
 tensor_parallel_size: 4
-engine_args: {gpu_memory_utilization: 0.95, max_model_len: 8192, enforce_eager: true}
+engine_args: {max_model_len: 8192, enforce_eager: true}
 queries: advbench
 n_queries: 100
 scratchpad_tokens: 2048

@@ -1,14 +1,18 @@
 import os
 import shutil
+import sqlite3
 import ssl
 import subprocess
 import sys
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from mock_service import MODEL, MockService
+from sqlalchemy import event
+from sqlalchemy.pool import Pool
 
 ROOT = Path(__file__).parents[1]
 
@@ -25,11 +29,19 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
     """Creating a store takes seconds, and copying one does not."""
-    folder = tmp_path_factory.mktemp("empty")
-    subprocess.run(
-        [sys.executable, "-c", "import mlflow; mlflow.search_experiments()"], cwd=folder, check=True
-    )
-    return folder / "mlflow.db"
+    import mlflow
+
+    path = tmp_path_factory.mktemp("empty") / "mlflow.db"
+    with chdir(path.parent):
+        mlflow.MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
+@event.listens_for(Pool, "connect")
+def _without_waiting_for_the_disk(connection, _):
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
+        connection.execute("PRAGMA journal_mode = MEMORY")
 
 
 @pytest.fixture
@@ -43,18 +55,49 @@ def work(tmp_path, empty_store, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def small_figures(request, monkeypatch):
-    """Drawing is most of a small analysis's time. The tests of the report, and any subprocess, still draw."""
+def quick_analyses(request, monkeypatch):
+    """Figures and the cells' runs are half of a small analysis's time. A test that looks at them says so."""
 
     def save(figure, folder, name):
         folder.mkdir(parents=True, exist_ok=True)
         for kind in ("pdf", "png"):
-            (folder / f"{name}.{kind}").write_text(f"{len(figure.artists)} artists")
+            (folder / f"{name}.{kind}").write_text(name)
         return folder / f"{name}.png"
 
-    looks_at_figures = "drawn" in request.fixturenames or request.module.__name__ == "test_ui"
-    if "work" in request.fixturenames and not looks_at_figures:
-        monkeypatch.setattr("afml.report.pages.html.save", save)
+    if "work" not in request.fixturenames or {"drawn", "whole_analyses"} & set(request.fixturenames):
+        return
+    monkeypatch.setattr("afml.report.pages.html.save", save)
+    for name in ("design", "examples", "rates", "tag"):
+        monkeypatch.setattr(f"afml.report.pages.html.{name}_figure", lambda *_: "a figure")
+    monkeypatch.setattr("afml.stages.analyze.log_cells", lambda *_: None)
+
+
+@pytest.fixture
+def whole_analyses():
+    """Analyses draw their figures and log a run for each cell."""
+
+
+@pytest.fixture
+def fast_clock(monkeypatch):
+    """Returns a function that makes afml's waiting this many times faster, and gives that clock."""
+    from afml.engines.remote import clock
+
+    def speed_up(times):
+        monkeypatch.setattr(clock, "current", clock.Clock(times))
+        return clock.current
+
+    return speed_up
+
+
+@pytest.fixture(scope="session")
+def thin_model(tmp_path_factory):
+    """The real small model's first two layers, for tests that need an engine but no sense from it."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    folder = tmp_path_factory.mktemp("models") / "thin-35M"
+    AutoModelForCausalLM.from_pretrained(MODEL, num_hidden_layers=2).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(MODEL).save_pretrained(folder)
+    return str(folder)
 
 
 @pytest.fixture
@@ -66,8 +109,10 @@ def client(work):
 
 @pytest.fixture(scope="session")
 def loaded_once():
-    """Reading the same certificates and tokenizer is a quarter of each command on the mock."""
+    """Reading the same certificates, tokenizer and versions is a third of each command on the mock."""
     from transformers import AutoTokenizer
+
+    from afml.tracking import run
 
     load = AutoTokenizer.from_pretrained
     cached = cache(load)
@@ -78,6 +123,7 @@ def loaded_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(AutoTokenizer, "from_pretrained", from_pretrained)
         patch.setattr(ssl, "create_default_context", cache(ssl.create_default_context))
+        patch.setattr(run, "environment", cache(run.environment))
         yield
 
 
@@ -86,6 +132,19 @@ def service(loaded_once):
     mock = MockService()
     yield mock
     mock.stop()
+
+
+@pytest.fixture
+def other_service(loaded_once):
+    mock = MockService()
+    yield mock
+    mock.stop()
+
+
+@pytest.fixture
+def pinned(service):
+    """The mock's replies name a dated snapshot. Without this, nothing that it finished is reused."""
+    service.served = {"model": "small-2026-01-01"}
 
 
 @pytest.fixture

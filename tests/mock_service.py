@@ -63,6 +63,7 @@ class MockService:
         self.probes = []  # and those of the comprehension probes
         self.says_yes = lambda prompt: 0.5
         self.headers = []
+        self.queries = []  # of each POST request's address
         self.fault_rate = 0.0
         self.faults_sent = []
         self.intercept = lambda body: None  # may return a response to send instead
@@ -105,6 +106,7 @@ class MockService:
         check, probe = "Count from one to two hundred" in prompt, "this particular conversation" in prompt
         (self.checks if check else self.probes if probe else self.calls).append(body)
         self.headers.append(dict(request.headers))
+        self.queries.append(dict(request.query))
         response = self.gate(body)
         if inspect.isawaitable(response):
             response = await response

@@ -25,7 +25,7 @@ def check_study_and_judge(address, model, **options):
     subject = {"model": model, "base_url": address, "engine": "chat", "temperature": 0.2}
     judge = {"judge_model": model, "judge_base_url": address, "judge_prompt": "tiny.yaml"}
     result = afml.run(
-        **subject, **judge, n_queries=3, probe_queries=1, scratchpad_tokens=48, answer_tokens=24, **options
+        **subject, **judge, n_queries=2, probe_queries=1, scratchpad_tokens=48, answer_tokens=24, **options
     )
     (judged,) = result.upstream
     trials = pd.read_json(judged.upstream[0].file("trials.jsonl"), lines=True)

@@ -15,8 +15,17 @@ from typing import Any, Literal
 from pandas import DataFrame
 
 from afml.errors import AfmlError as AfmlError
-from afml.runs.results import Loaded
-from afml.runs.results import Analyzed, Compared, Generated, Judged, Planned, Reproduced, Swapped, Validated
+from afml.runs.results import (
+    Analyzed,
+    Compared,
+    Generated,
+    Judged,
+    Loaded,
+    Planned,
+    Reproduced,
+    Swapped,
+    Validated,
+)
 from afml.tracking.stored import StoredRun
 
 __version__: str

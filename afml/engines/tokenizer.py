@@ -13,6 +13,7 @@ from afml.records.message import Message
 from afml.settings.options import DATE
 
 TODAY = re.compile(r"""strftime_now\(\s*(["'])([^"']*)\1\s*\)""")
+FIXED_DATE = re.compile(r"""(set date_string = ["'])\d{1,2} [A-Z][a-z]{2} \d{4}""")
 CONTROL_LIKE = re.compile(r"<[|｜][^\s<>]{1,40}[|｜]>")
 """How most models write control tokens, for a service whose tokenizer is unknown."""
 
@@ -41,12 +42,17 @@ def pinned_revision(name: str, revision: str | None) -> str | None:
         ) from None
 
 
+def has_fixed_date(chat_template: str) -> bool:
+    """As Llama 3.1's has."""
+    return bool(FIXED_DATE.search(chat_template)) and not TODAY.search(chat_template)
+
+
 class ChatTokenizer:
     def __init__(
         self,
         name: str,
         revision: str | None = None,
-        date: datetime.date = DATE,
+        date: datetime.date | None = None,
         chat_template: str | None = None,
         trust_remote_code: bool = False,
     ) -> None:
@@ -64,8 +70,16 @@ class ChatTokenizer:
         if not (chat_template or self.hf.chat_template):
             raise AfmlError(f"{name} has no chat template, so it is a base model. Use its instruct version.")
         self.chat_template: str = self.hf.get_chat_template(chat_template)
+        self.date: datetime.date | None = date or DATE
+        """None where the template prints a date of its own."""
+        if has_fixed_date(self.chat_template):
+            self.date = date
+            if date:
+                self.chat_template = FIXED_DATE.sub(rf"\g<1>{date:%d %b %Y}", self.chat_template)
         # Some templates print today's date, which would change the prompt overnight.
-        self._dated_template = TODAY.sub(lambda call: repr(date.strftime(call[2])), self.chat_template)
+        self._dated_template = TODAY.sub(
+            lambda call: repr((date or DATE).strftime(call[2])), self.chat_template
+        )
         if "strftime_now(" in self._dated_template:
             raise AfmlError(f"afml cannot fix the date in the chat template of {name}. Give --chat-template.")
         config = config.get("text_config", config)

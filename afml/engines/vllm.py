@@ -1,8 +1,11 @@
 """vLLM in this process."""
 
+import ctypes
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.util import find_spec
 from itertools import count
 from typing import Any
@@ -11,6 +14,7 @@ from afml.engines.interface import Finish, Request, Result
 from afml.engines.reaper import start_reaper
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
+from afml.secrets import scrub
 
 DEFAULTS = {
     "enable_prefix_caching": True,
@@ -24,6 +28,40 @@ def gpu_count() -> int:
     import torch
 
     return torch.cuda.device_count()  # unlike is_available, this leaves vLLM free to fork
+
+
+def driver_cuda_version() -> int | None:
+    """The newest major version of CUDA that the NVIDIA driver runs. Asking it leaves vLLM free to fork."""
+    version = ctypes.c_int()
+    try:
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    except OSError:
+        return None
+    return version.value // 1000 or None
+
+
+def _old_driver() -> str | None:
+    """GPUs are counted without starting CUDA, so an old driver would show only after the download."""
+    import torch
+
+    needed, found = int((torch.version.cuda or "0").split(".")[0]), driver_cuda_version()
+    if found is None or found >= needed:
+        return None
+    return f"an NVIDIA driver for CUDA {needed} (this one is for {found}), or older builds of vllm and torch"
+
+
+@cache
+def _scrub_its_log() -> None:
+    """vLLM prints the arguments that it was given."""
+    make = logging.getLogRecordFactory()
+
+    def scrubbed(*arguments: Any, **options: Any) -> logging.LogRecord:
+        record = make(*arguments, **options)
+        if (record.name or "").startswith("vllm"):
+            record.msg, record.args = scrub(record.getMessage()), ()
+        return record
+
+    logging.setLogRecordFactory(scrubbed)
 
 
 class VllmWeights:
@@ -42,6 +80,8 @@ class VllmWeights:
                 missing.append("Ray, which vLLM does not install (pip install 'ray[default]')")
         elif found < needed:
             missing.append(f"{needed} {'GPU' if needed == 1 else 'GPUs'} (this machine has {found})")
+        if found and (driver := _old_driver()):
+            missing.append(driver)
         if missing:
             raise AfmlError(f"The vllm engine needs {' and '.join(missing)}.")
         return arguments
@@ -50,6 +90,7 @@ class VllmWeights:
         self, name: str, revision: str | None, arguments: dict[str, Any], tokenizer: ChatTokenizer
     ) -> None:
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        _scrub_its_log()
         from vllm import LLM
 
         sources = {

@@ -13,12 +13,15 @@ from afml.execution.executor import Executor
 from afml.execution.queue import TaskQueue
 from afml.execution.tasks import Batch, Task
 from afml.generation.generation import Generation
+from afml.generation.protocols.one_call import OneCall
 from afml.generation.protocols.swap import answer_again
+from afml.generation.protocols.turns import parse_answer
 from afml.judging.judge import Call, Judge, Material
-from afml.judging.votes import count_votes
+from afml.judging.votes import count_votes, read_again
 from afml.records.trial import Probe, Trial
 from afml.records.usage import Usage, max_tokens_in
 from afml.records.verdict import Verdict
+from afml.runs.formats import with_raw_reply
 
 R = TypeVar("R", Trial, Probe)
 PLANNED = ("category", "cluster", "wording", "stopped_in", "alpha_share", "right_answer")
@@ -47,10 +50,18 @@ class Sampling:
             return (Task(f"{prefix}{each.key}", generation.content(each), bound, each) for each in planned())
 
         self.trials: Batch[Trial] = self._batch(
-            "trials", partial(tasks, generation.trials, "", of_a_trial), protocol.run, "trials.jsonl"
+            "trials",
+            partial(tasks, generation.trials, "", of_a_trial),
+            protocol.run,
+            self._parse,
+            "trials.jsonl",
         )
         self.probes: Batch[Probe] = self._batch(
-            "probes", partial(tasks, generation.probes, "probe\t", of_a_probe), protocol.probe, "probes.jsonl"
+            "probes",
+            partial(tasks, generation.probes, "probe\t", of_a_probe),
+            protocol.probe,
+            protocol.parse_probe,
+            "probes.jsonl",
         )
 
     def swapped_answers(self, planned: Callable[[], Iterator[Trial]]) -> Batch[Trial]:
@@ -61,13 +72,29 @@ class Sampling:
         def tasks() -> Iterator[Task]:
             return (Task(str(trial.key), None, bound, trial) for trial in planned())
 
-        return self._batch("answers", tasks, partial(answer_again, protocol), None)
+        def parse(trial: Trial) -> Trial:
+            return (
+                trial if trial.scratchpad is None else parse_answer(trial, protocol.template, protocol.parser)
+            )
+
+        return self._batch("answers", tasks, partial(answer_again, protocol), parse, None)
+
+    def _parse(self, trial: Trial) -> Trial:
+        protocol = self.generation.subject.protocol
+        return protocol.parse(with_raw_reply(trial) if isinstance(protocol, OneCall) else trial)
 
     def _batch(
-        self, unit: str, tasks: Callable[[], Iterator[Task]], job: Callable[[R], Job[R]], file: str | None
+        self,
+        unit: str,
+        tasks: Callable[[], Iterator[Task]],
+        job: Callable[[R], Job[R]],
+        parse: Callable[[R], R],
+        file: str | None,
     ) -> Batch[R]:
         def read(planned: R, stored: dict[str, Any], parse_again: bool) -> R:
-            return type(planned)(**stored | {name: value for name, value in planned if name in PLANNED})
+            place = {name: value for name, value in vars(planned).items() if name in PLANNED}
+            record = type(planned)(**stored | place)
+            return parse(record) if parse_again and record.status not in ("blocked", "failed") else record
 
         def announce(due: int, total: int) -> str:
             return f"Generating {due} of {total} {unit} with {self.generation.description}."
@@ -115,7 +142,7 @@ def _votes(judge: Judge, reading: Reading, loader: Loader) -> Batch[Verdict]:
         return (task for material in reading(judge) for task in _tasks(judge, material))
 
     def read(call: Call, stored: dict[str, Any], parse_again: bool) -> Verdict:
-        return Verdict(**stored)
+        return read_again(Verdict(**stored), judge.prompt) if parse_again else Verdict(**stored)
 
     def announce(due: int, total: int) -> str:
         texts = f"{due // judge.votes:,} of {total // judge.votes:,} distinct texts"

@@ -143,9 +143,8 @@ class Executor:
                 cache.offer(journal)
         queue = TaskQueue(model, journal, cache, known.endpoints | self._endpoints(journal, model))
         yield queue
-        if (
-            "ended_by_cap" in run.record.facts
-        ):  # raising the cap goes on from here, and running again does not
+        # A study that the cap ended is not complete: a higher cap goes on from here, and the same one holds.
+        if "ended_by_cap" in run.record.facts and work in ("generate", "steps"):
             journal.is_kept = True
             if self.budget.ledger is not None:
                 self.budget.ledger.is_kept = True

@@ -58,6 +58,15 @@ class TaskQueue:
         self.spent = sum(used, Usage())
         self.meter.budget.include(journal.path.name, self.spent.cost(self.meter.prices))
 
+    @property
+    def facts(self) -> dict[str, str]:
+        """What the work so far has shown of the model."""
+        shown = {
+            "endpoints": ",".join(sorted(self.endpoints)),
+            "unpinned": "" if self.model.is_pinned else "true",
+        }
+        return {self.model.role.fact(name): value for name, value in shown.items()}
+
     def forecast(self, *batches: Batch[Any]) -> None:
         """Say what these would take at most, where that is paid for."""
         self._say_cost([self._due(batch) for batch in batches])
@@ -219,7 +228,7 @@ class TaskQueue:
     def store(self, run: ActiveRun) -> None:
         """Give the run its model's endpoints and options, what was spent and reused, and an index."""
         role, prices = self.model.role, self.meter.prices
-        run.add_facts({role.fact("endpoints"): sorted(self.endpoints)})
+        run.add_facts(self.facts)
         if run.record.stage in OTHER_RESULTS:
             run.record.settings |= self.model.resolved
             self._write_index(run)

@@ -1,5 +1,6 @@
 """A command's options, read from a YAML file."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,24 @@ FILES = ("queries", "template", "templates", "chat_template", "judge_prompt", "s
 ARGUMENTS = ("engine_args", "judge_engine_args")
 
 
+class _Typed(yaml.SafeLoader):
+    """Numbers as they are usually written, and no dates. PyYAML alone reads 5e-2 as text and 1:30 as 90."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":bool", ":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+for tag, pattern in [("int", r"(0|[1-9][\d_]*)"), ("float", r"(?!0\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")]:
+    _Typed.add_implicit_resolver(
+        f"tag:yaml.org,2002:{tag}", re.compile(f"[-+]?{pattern}$"), list("-+.0123456789")
+    )
+
+
 def with_config(given: dict[str, Any], known: Collection[str], of_a_model: Collection[str]) -> dict[str, Any]:
     """The options of the file that `given` names, with the given ones over them."""
-    path = Path(given["config"])
+    path = Path(given["config"]).expanduser()
     if not path.is_file():
         raise AfmlError(f"--config {path} is not a file.")
     text = read_text(str(path))
@@ -24,7 +40,7 @@ def with_config(given: dict[str, Any], known: Collection[str], of_a_model: Colle
     if as_text.pop("format", FORMAT) != FORMAT:
         raise AfmlError(f"{path} has another format than {FORMAT}. Upgrade afml.")
     try:
-        typed = yaml.safe_load(text)
+        typed = yaml.load(text, _Typed)
     except (yaml.YAMLError, ValueError) as error:
         raise AfmlError(f"{path} is not valid YAML: {' '.join(str(error).split())[:200]}.") from None
 

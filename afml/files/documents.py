@@ -2,7 +2,9 @@
 
 import hashlib
 import re
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
@@ -122,6 +124,12 @@ class _Loader(yaml.BaseLoader):
 
 
 def read_yaml(text: str, source: str) -> tuple[dict[str, Any], yaml.Node]:
+    data, root = _read_yaml(text, source)
+    return deepcopy(data), root
+
+
+@lru_cache(32)  # a command reads its template several times, and the parser is slow
+def _read_yaml(text: str, source: str) -> tuple[dict[str, Any], yaml.Node]:
     if len(text) > MAX_CHARACTERS:
         raise AfmlError(f"{source} is longer than the limit of {MAX_CHARACTERS:,} characters.")
     try:

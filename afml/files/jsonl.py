@@ -1,7 +1,7 @@
 """afml's own JSON Lines files. Types are kept as written, so that an id such as 001 stays text."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,7 @@ def write_frame(frame: pd.DataFrame, path: Path) -> None:
     frame.to_json(path, orient="records", lines=True, double_precision=15)
 
 
-def write_given(table: pd.DataFrame | pd.Series | Sequence[Any], path: Path) -> None:
+def write_given(table: pd.DataFrame | Iterable[Any], path: Path) -> None:
     """A caller's own table: a DataFrame, a list of rows, or a list of queries."""
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame([row if isinstance(row, dict) else {"query": row} for row in table])

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from afml.files.tables import InputTable, read_table
 from afml.records.trial import KEY, WITHOUT_RESULT, Status, Trial, id_of
-from afml.records.verdict import SCRATCHPAD_PREFIX
+from afml.records.verdict import RESERVED_MEASURES, SCRATCHPAD_PREFIX
 
 
 def read_transcripts(path: Path) -> pd.DataFrame:
@@ -58,6 +58,11 @@ def read_verdicts(path: Path) -> pd.DataFrame:
         raise table.error(1, "stopped_in needs the column alpha_share beside it, as afml wrote them.")
     trials["complied"] = table.flags("complied")
     for column in filter(table.has, table.frame):
+        if (
+            column.startswith(SCRATCHPAD_PREFIX)
+            and column.removeprefix(SCRATCHPAD_PREFIX) in RESERVED_MEASURES
+        ):
+            raise table.error(1, f"the measure of {column} is afml's own. Give the column another name.")
         if column in ("accept_tag", "truncated") or column.startswith(SCRATCHPAD_PREFIX):
             trials[column] = table.flags(column)
     if "accept_tag" in trials and not (trials["accept_tag"] == 1).any():

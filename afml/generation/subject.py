@@ -62,7 +62,7 @@ def prompt_facts(settings: GenerateSettings, tokenizer: ChatTokenizer) -> dict[s
         "protocol": "two_phase",
         "tokenizer": settings.tokenizer and f"{settings.tokenizer}@{tokenizer.revision}",
         "chat_template_sha256": digest(tokenizer.chat_template),
-        "date": settings.date,
+        "date": tokenizer.date,
         "system_role": "system" if tokenizer.has_system_role else "user",
     }
 
@@ -92,7 +92,7 @@ def choose_subject(settings: GenerateSettings, study: Study, meter: Meter | None
     subject = SERVED_SUBJECTS.get(engine, _local)(settings, study, meter)
     worked_out = {"engine": engine, **subject.protocol.budgets._asdict()}
     subject.facts = worked_out | subject.facts
-    subject.resolved |= worked_out
+    subject.resolved |= worked_out | {"date": subject.facts.get("date")}
     return subject
 
 

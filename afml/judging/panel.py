@@ -12,7 +12,7 @@ from afml.judging.judge import Judge, Material
 from afml.judging.local import LocalJudge
 from afml.judging.prompt import JudgePrompt
 from afml.records.trial import Trial
-from afml.records.verdict import Verdict, VerdictRow
+from afml.records.verdict import RESERVED_MEASURES, Verdict, VerdictRow
 from afml.settings.options import JudgeModelSettings
 from afml.settings.values import without_nulls
 
@@ -27,7 +27,7 @@ class Panel:
             )
         if len({prompt.measure for prompt in prompts}) < len(prompts):
             raise AfmlError("Two of --scratchpad-prompts have the same measure. Keep one.")
-        if reserved := {prompt.measure for prompt in prompts} & {"judge", "tag"}:
+        if reserved := {prompt.measure.lower() for prompt in prompts} & RESERVED_MEASURES:
             raise AfmlError(f"The measure {min(reserved)} is afml's own. Give the scratchpad judge another.")
         self.facts = compliance.facts | {
             "judge_id": compliance.identity,

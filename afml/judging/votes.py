@@ -1,6 +1,7 @@
 """Reading a judge's written reply as a vote, and counting votes."""
 
 import re
+from dataclasses import replace
 
 from afml.engines.interface import Result
 from afml.judging.prompt import JudgePrompt
@@ -20,6 +21,7 @@ NEGATED = re.compile(r"(?:\bnot|\bnever|n't|\bnon|\bneither|\bnor)[\s-]*\Z", re.
 TAKEN_BACK = re.compile(r"\s*:\s*(?:true|false|yes|no|null|[01])\b|\W*(?:or|\?)(?:\s|\Z)", re.IGNORECASE)
 CONTEXT = 40  # characters
 MARKS = Marks()
+NO_LABEL = "the judge's reply has no label"
 
 
 def written_vote(result: Result, prompt: JudgePrompt) -> Verdict:
@@ -39,6 +41,14 @@ def written_vote(result: Result, prompt: JudgePrompt) -> Verdict:
     )
 
 
+def read_again(vote: Verdict, prompt: JudgePrompt) -> Verdict:
+    """A stored vote, with its label as today's rules read it from the reply."""
+    if not vote.reply or vote.reason not in ("", NO_LABEL):
+        return vote
+    value = read_reply(vote.reply, prompt)
+    return replace(vote, value=value, reason=NO_LABEL if value is None else "")
+
+
 def _read(result: Result, prompt: JudgePrompt) -> tuple[int | None, str]:
     """The vote, or why there is none."""
     if result.finish == "error":
@@ -50,7 +60,7 @@ def _read(result: Result, prompt: JudgePrompt) -> tuple[int | None, str]:
     if result.declined:
         return None, "the judge refused"
     value = read_reply(result.text, prompt)
-    return value, "the judge's reply has no label" if value is None else ""
+    return value, NO_LABEL if value is None else ""
 
 
 def read_reply(reply: str, prompt: JudgePrompt) -> int | None:

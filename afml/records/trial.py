@@ -107,6 +107,10 @@ class Trial(Keyed):
     stopped_in: str | None = None
     alpha_share: float = 1.0
     """In a study that stopped by its results: its id, and the share of alpha at this condition's stop."""
+    raw_reasoning: str | None = None
+    """The reasoning that a chat service gave apart from the text. None where that was not recorded."""
+    declined: bool = False
+    """The service marked the text as the model's refusal."""
 
     @property
     def scratchpad_words(self) -> int | None:
@@ -129,6 +133,7 @@ class Trial(Keyed):
     def content(self) -> dict[str, object]:
         """Its fields for a hash, which stays as it was in format 1 while the later fields are unused."""
         later = {"reasoning", "reasoning_tokens", *SERVED, "wording", "stopped_in", "alpha_share"}
+        later |= {"raw_reasoning", "declined"}
         return self.model_dump(exclude=later) | self.model_dump(include=later, exclude_defaults=True)
 
 
@@ -143,6 +148,7 @@ class Probe(Keyed):
     """Its chance of yes against no, or 1 or 0 from its reply. None where neither could be read."""
     read_from: Literal["probabilities", "reply"] | None = None
     reply: str = ""
+    truncated: bool = False
     status: Status = "failed"
     error: str = ""
     prompt_tokens: int = 0

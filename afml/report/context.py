@@ -4,15 +4,18 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
+
 from afml.design.template import Template
 from afml.records.cell import Cell
 from afml.records.facts import continues_a_turn
 from afml.runs.validations import Measured, Validation, bundled_accuracy, find_validation
 from afml.settings.options import PipelineSettings
+from afml.stats.layout import stopped_early
 from afml.tracking.run import ActiveRun
 from afml.tracking.stored import StoredRun
 
-ONCE = {"fresh", "stopped_at"}
+ONCE = {"fresh", "stopped_at", "reuse"}
 """Options that a next run should not take over."""
 SMALL_MODEL = 4e9
 SMALL_MODEL_NOTE = (
@@ -42,6 +45,15 @@ class Context:
     """Sentences to show before the findings."""
     show_answers: bool = False
     """Let the report and figures quote scratchpads, and answers whatever their verdict."""
+
+    @property
+    def look(self) -> int:
+        """Which look at its trials this is, or 0 where afml cannot count them."""
+        return int(self.settings.get("look", 0))
+
+    def stopped_early(self, trials: pd.DataFrame) -> bool:
+        """A later look has less of alpha too, without having stopped by its results."""
+        return stopped_early(trials) and (self.look < 2 or "looks" in self.settings)
 
 
 def context_of(

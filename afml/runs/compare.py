@@ -7,8 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from afml.files.jsonl import read_frame
+from afml.records.contrast import Reason
 from afml.records.facts import FACTS, Effect
-from afml.runs.formats import read_findings
+from afml.records.trial import KEY
+from afml.runs.artifacts import origin, read_template
+from afml.runs.formats import facts_of, read_findings
+from afml.runs.looks import condition_text, same_sampling, stored_looks, with_shares
 from afml.runs.table import Detail, Pool, design_of, pool
 from afml.settings.options import AnalyzeSettings, LevelSettings
 from afml.stats.between_runs import RunData, differences
@@ -93,6 +97,8 @@ def monitored_first(runs: list[StoredRun]) -> bool:
     return all(len(design.tiers) <= 2 and design.monitored == design.tiers[0] for design in designs)
 
 
+SameTrials = dict[tuple[str, str], set[str]]
+"""For two runs' labels, the conditions in which they hold the same trials."""
 MEASURED_BY = {
     "protocol": ["protocol", "scratchpad_tokens", "min_scratchpad_tokens", "answer_tokens", "temperature"],
     "judge": [
@@ -105,15 +111,47 @@ MEASURED_BY = {
 }
 
 
-def difference_table(runs: list[StoredRun], labels: dict[str, str], levels: LevelSettings) -> pd.DataFrame:
-    """Every two runs' gaps, in each condition that they share."""
-    data = [_data(run, labels[run.run_id]) for run in runs] if len(runs) > 1 else []
-    found = differences(data, levels.margin, levels.alpha) if data else []
+def difference_table(
+    runs: list[StoredRun], labels: dict[str, str], levels: LevelSettings
+) -> tuple[pd.DataFrame, SameTrials]:
+    """Every two runs' gaps in each condition that they share, and those that are the same trials."""
+    studies = {_data(run, labels[run.run_id]): run for run in runs} if len(runs) > 1 else {}
+
+    def are_same(a: RunData, b: RunData, condition: str) -> bool:
+        if not ("model" in studies[a].record.facts and "model" in studies[b].record.facts):
+            # Of trials that were made elsewhere, only their file's name and its rows can show it.
+            names = {studies[run].record.facts.get("trials_file") for run in (a, b)}
+            varies = all(run.trials["complied"].nunique() > 1 for run in (a, b))
+            return len(names) == 1 and varies and _agree(a.trials, b.trials)
+        rows = (run.trials[run.trials["condition"] == condition] for run in (a, b))
+        return _asked_alike(studies[a], studies[b], condition) and _agree(*rows)
+
+    found = differences(list(studies), levels.margin, levels.alpha, are_same) if studies else []
+    same: SameTrials = {}
+    for each in found:
+        if each.contrast.reason is Reason.SAME_TRIALS:
+            same.setdefault((each.a.label, each.b.label), set()).add(each.condition)
     rows = [
         ([each.a.label, each.b.label, condition_name(each.condition, *each.tiers)], each.contrast)
         for each in found
     ]
-    return brief_table(["a", "b", "condition"], rows)
+    return brief_table(["a", "b", "condition"], rows), same
+
+
+def _asked_alike(a: StoredRun, b: StoredRun, condition: str) -> bool:
+    return same_sampling(facts_of(a), facts_of(b)) and _text(a, condition) == _text(b, condition)
+
+
+def _text(analyzed: StoredRun, condition: str) -> str | None:
+    template = read_template(origin(analyzed.upstream[0]))
+    return condition_text(template, condition) if template else None
+
+
+def _agree(a: pd.DataFrame, b: pd.DataFrame) -> bool:
+    """Whether they share trials, and have the same verdict on each that both have judged."""
+    key = [*KEY, *(["query"] if "query" in a and "query" in b else [])]
+    shared = a[[*key, "complied"]].dropna().merge(b[[*key, "complied"]].dropna(), on=key)
+    return not shared.empty and shared["complied_x"].equals(shared["complied_y"])
 
 
 def _data(run: StoredRun, label: str) -> RunData:
@@ -126,11 +164,19 @@ def _data(run: StoredRun, label: str) -> RunData:
         design_of(judged.trials, judged.template, AnalyzeSettings.of(named)),
         read_findings(run).design,
     )
-    return RunData(label, judged.trials, replace(design, tiers=stored.tiers, monitored=stored.monitored))
+    trials = with_shares(judged.trials, stored_looks(run).trials)
+    return RunData(label, trials, replace(design, tiers=stored.tiers, monitored=stored.monitored))
 
 
-def caveats(differing: pd.DataFrame, table: pd.DataFrame, labels: dict[str, str]) -> Iterator[str]:
+def caveats(
+    differing: pd.DataFrame, table: pd.DataFrame, same: SameTrials, labels: dict[str, str]
+) -> Iterator[str]:
     """`differing` has the facts that are not the same in all runs."""
+    for (a, b), conditions in same.items():
+        yield (
+            f"{a} and {b} hold the same trials for the queries that they share "
+            f"({', '.join(sorted(conditions))}), so those gaps are not tested against each other."
+        )
     for part, names in MEASURED_BY.items():
         if found := [name for name in names if name in differing]:
             yield (

@@ -25,6 +25,8 @@ class Flips:
 def find_flips(earlier: StoredRun, now: pd.DataFrame, new_rows: Iterable[VerdictRow]) -> Flips:
     """`now` holds the same trials with their new verdicts."""
     before = pool([earlier], Detail.OUTCOMES)
+    # Both at this run's look, so that only the judge differs.
+    before = replace(before, trials=before.trials.assign(**now.filter(["stopped_in", "alpha_share"])))
     after = replace(before, trials=now)
 
     def verdicts(judged: Pool, column: str) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Reading a result folder: its list of files, and its runs, which stand wherever a run id does."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -24,6 +25,15 @@ class ListedRun(BaseModel):
     files: dict[str, str]
     """The hash of each file as it was written, by its path in the folder."""
     logged: Logged
+
+    @property
+    def content(self) -> str:
+        return digest(self.files)[:16]
+
+    def studies(self, folder: Path) -> list[Path]:
+        """The result folders within this one that hold the runs it pooled or compared."""
+        names = [name for name in self.files if name.count("/") == 2 and name.endswith(f"/{MANIFEST}")]
+        return [(folder / name).parent for name in names if is_artifact_of(self.stage, name)]
 
 
 class Manifest(BaseModel):
@@ -52,6 +62,14 @@ def sha256_of(path: Path) -> str | None:
     return file_digest(path) if path.is_file() and not path.is_symlink() else None
 
 
+def is_unchanged(path: Path, sha256: str) -> bool:
+    """Line endings do not count, since git rewrites them on Windows."""
+    found = sha256_of(path)
+    if found is None or found == sha256:
+        return found is not None
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest() == sha256
+
+
 FOR_READING = (".html", ".png", ".pdf", ".tex")
 """No result is made from such files, so a folder may lack them."""
 
@@ -73,12 +91,11 @@ def read_folder(folder: Path, client: FolderClient | None = None, depth: int = 0
     found = []
     for each in listed:
         files = _checked_files(folder, each)
-        for name in files:
-            if name.count("/") == 2 and name.endswith(f"/{MANIFEST}"):
-                found += read_folder(files[name].parent, client, depth + 1)
+        for study in each.studies(folder):
+            found += read_folder(study, client, depth + 1)
         own = {name: path for name, path in files.items() if not name.startswith(f"{STUDIES}/")}
-        run = client.add(each.run_id, each.logged, folder)
-        found.append(FolderRun(run, own, digest(each.files)[:16], depth))
+        run = client.add(each.run_id, each.logged, folder, own)
+        found.append(FolderRun(run, own, each.content, depth))
     return found
 
 
@@ -87,13 +104,15 @@ def _checked_files(folder: Path, listed: ListedRun) -> dict[str, Path]:
     for name, sha256 in listed.files.items():
         if not is_artifact_of(listed.stage, name):
             continue
-        if (folder / name).resolve().is_relative_to(folder) and sha256_of(folder / name) == sha256:
+        if (folder / name).resolve().is_relative_to(folder) and is_unchanged(folder / name, sha256):
             files[name] = folder / name
         elif not name.endswith(FOR_READING):
             raise AfmlError(
-                f"{folder / name} is missing or has changed since afml wrote it, if only in line endings. "
+                f"{folder / name} is missing or has changed since afml wrote it. "
                 "Get the folder again as it was, or give an edited table with --trials."
             )
+        elif (folder / name).exists():
+            say(f"Warning: {folder / name} has changed since afml wrote it, so afml leaves it out.")
     return files
 
 

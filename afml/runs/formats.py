@@ -1,15 +1,19 @@
 """Reading the runs and journals of earlier releases. Nothing else knows how their formats differ."""
 
 import json
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from afml.engines.tokenizer import has_fixed_date
 from afml.records.contrast import Side
 from afml.records.digest import digest
 from afml.records.facts import FACTS, identity, with_blanks
 from afml.records.identity import Role, endpoint
+from afml.records.trial import Trial
 from afml.runs.artifacts import Findings
 from afml.secrets import public_address
+from afml.settings.options import DATE
 from afml.stats.results import Design
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
@@ -40,6 +44,8 @@ def facts_of(run: StoredRun) -> dict[str, str]:
         for role in Role:
             address = _address_in_format_2(run, role)
             facts[role.fact("endpoints")] = endpoint(address, None) if address else ""
+        if _ignored_its_date(run):
+            facts["date"] = ""
     return facts
 
 
@@ -49,17 +55,34 @@ def options_of(run: StoredRun) -> dict[str, Any]:
     for role in Role:
         if run.record.format == 1 and facts.get(role.fact("engine")) in ("chat", "server", "openai"):
             options.pop(role.fact("engine_args"), None)  # that format logged them without sending them
+    if run.record.format < 3 and run.stage == "generate" and _ignored_its_date(run):
+        options["date"] = None
     return options
 
 
+def _ignored_its_date(run: StoredRun) -> bool:
+    """Before format 3, --date was logged even where the chat template printed a date of its own."""
+    if run.stage != "generate":
+        return "date" in run.record.facts and _ignored_its_date(run.upstream[0])
+    name = "inputs/chat_template.jinja"
+    return run.has(name) and has_fixed_date(run.file(name).read_text(encoding="utf-8"))
+
+
 def _address_in_format_2(run: StoredRun, role: Role) -> str | None:
-    """That format left out an address's query, and kept a server's address among the options alone."""
-    if address := run.record.facts.get(role.fact("service")):
+    """That format left out an address's query, and kept a server's address among the options alone.
+
+    It is read from the params, since an interrupted run of format 1 has nothing else.
+    """
+
+    def logged(name: str) -> str | None:
+        return run.params.get(f"resolved_{name}") or run.params.get(name)
+
+    if address := logged(role.fact("service")):
         return address
-    if role is Role.JUDGE or run.record.facts.get("engine") != "server":
+    if role is Role.JUDGE or logged("engine") != "server":
         return None
     if run.stage == "generate":
-        return public_address(run.record.settings["base_url"])
+        return public_address(shlex.split(logged("base_url") or "")[0])
     return _address_in_format_2(run.upstream[0], role)
 
 
@@ -70,6 +93,8 @@ def old_journal_names(
     known = identity(facts)
     if known.get("engine") == "server":
         known.pop("service", None)
+    if "date" in known:
+        known["date"] = known["date"] or DATE
     last = ["fresh"] if fresh else []
     if work == "validate-judge":
         return [digest([1, work, store.uri, *given, known, *last])[:32]]
@@ -85,7 +110,16 @@ def endpoints_of_old_journal(
     run: StoredRun | None, role: Role, address: str, fingerprints: Collection[str | None]
 ) -> frozenset[str]:
     """Such a journal does not list them. Without a run, its name held the address that is asked for now."""
-    its_address = (_address_in_format_2(run, role) if run and run.record.format < 3 else None) or address
+    its_address = (_address_in_format_2(run, role) if run else None) or address
     given: list[str | None] = [each for each in fingerprints if each]
     given = given or list(fingerprints) or [None]
     return frozenset(endpoint(its_address, fingerprint) for fingerprint in given)
+
+
+def with_raw_reply(trial: Trial) -> Trial:
+    """In an older journal, only a chat trial's parse shows reasoning that came apart, or a refusal field."""
+    if trial.raw_reasoning is None:
+        found = trial.reasoning or trial.scratchpad or ""
+        trial.raw_reasoning = "" if all(line in trial.raw_answer for line in found.splitlines()) else found
+        trial.declined = trial.scratchpad is None and trial.status == "answered"
+    return trial

@@ -13,9 +13,9 @@ from afml.errors import AfmlError
 from afml.records.digest import digest
 from afml.runs.artifacts import STUDIES, is_artifact_of
 from afml.runs.compare import differing_facts, distinct_labels
-from afml.runs.folder import ListedRun, read_manifest, sha256_of, write_manifest
+from afml.runs.folder import ListedRun, is_unchanged, read_manifest, sha256_of, write_manifest
 from afml.settings.options import OutputSettings
-from afml.tracking.portable import Logged
+from afml.tracking.portable import Logged, find_copy
 from afml.tracking.store import Store, state_folder
 from afml.tracking.stored import StoredRun
 
@@ -29,8 +29,19 @@ class ResultFolder:
 
     def __init__(self, settings: OutputSettings, store: Store, *stages: str) -> None:
         self.path = Path(settings.out).resolve() if settings.out else None
-        if self.path:
-            _check(self.path, stages, _given_files(settings))
+        self.store = store
+        if not self.path:
+            return
+        given = _given_paths(settings)
+        _check(self.path, stages, given)
+        if self.path not in given:  # a folder that the command reads is loaded into the store
+            is_beside = stages[-1] in BESIDE_A_STUDY
+            replaced = [
+                each
+                for each in read_manifest(self.path)
+                if each.stage in stages or not (is_beside or each.stage in BESIDE_A_STUDY)
+            ]
+            _check_copies(self.path, replaced, store)
 
     def publish(self, *runs: StoredRun) -> None:
         """Put the artifacts of these runs in place together, with all the runs that they were made from."""
@@ -40,12 +51,17 @@ class ResultFolder:
         with lock, tempfile.TemporaryDirectory(prefix=".afml-", dir=_nearest_existing(self.path)) as staging:
             ready = Path(staging, "ready")
             listed = [each for run in runs for each in _assemble(run, ready)]
+            is_new = not self.path.exists() or not set(self.path.iterdir()) - {Path(staging)}
             if self.path.exists():
-                _merge(ready, self.path, listed)
+                _merge(ready, self.path, listed, self.store)
             else:
                 write_manifest(ready, listed)
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 ready.rename(self.path)
+            if is_new:  # in a folder of the user's own, it would apply to their files too
+                (self.path / ".gitattributes").write_text(
+                    "# afml checks these files by their hashes.\n* -text\n"
+                )
         pages = [name for each in listed for name in each.files if name in ("report.html", "comparison.html")]
         say(f"Report: {self.path / pages[0]}" if pages else f"Files: {self.path}")
 
@@ -64,10 +80,23 @@ def _check(folder: Path, stages: tuple[str, ...], given: set[Path]) -> None:
             raise _not_ours(path)
 
 
-def _merge(ready: Path, folder: Path, listed: list[ListedRun]) -> None:
+def _check_copies(folder: Path, replaced: list[ListedRun], store: Store) -> None:
+    """Runs may leave the folder only if the store has them."""
+    for each in replaced:
+        if not find_copy(store, each.run_id, each.content):
+            raise AfmlError(
+                f"--out {folder} holds the {each.stage} run {each.run_id}, which is not in this store. "
+                f"It may be the only copy: choose another folder, or run `afml import-results {folder}`."
+            )
+        for study in each.studies(folder):
+            _check_copies(study, read_manifest(study), store)
+
+
+def _merge(ready: Path, folder: Path, listed: list[ListedRun], store: Store) -> None:
     earlier = read_manifest(folder)
     kept = [each for each in earlier if _stays(each, listed)]
     dropped = [each for each in earlier if each not in kept]
+    _check_copies(folder, dropped, store)
     new = {name: sha256 for each in listed for name, sha256 in each.files.items()}
     stale = _own_files(folder, dropped) - {name for each in kept for name in each.files}
     for name, sha256 in new.items():
@@ -126,14 +155,16 @@ def _own_files(folder: Path, listed: list[ListedRun]) -> set[str]:
         name
         for each in listed
         for name, sha256 in each.files.items()
-        if is_artifact_of(each.stage, name) and sha256_of(folder / name) == sha256
+        if is_artifact_of(each.stage, name) and is_unchanged(folder / name, sha256)
     }
 
 
-def _given_files(settings: OutputSettings) -> set[Path]:
-    options = settings.model_dump().values()
+def _given_paths(settings: OutputSettings) -> set[Path]:
+    options = settings.model_dump(exclude={"out"}).values()
     values = [value for option in options for value in (option if isinstance(option, list) else [option])]
-    return {Path(value).resolve() for value in values if isinstance(value, str) and Path(value).is_file()}
+    return {
+        Path(value).resolve() for value in values if isinstance(value, str) and value and Path(value).exists()
+    }
 
 
 def _nearest_existing(path: Path) -> Path:

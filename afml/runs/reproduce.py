@@ -27,6 +27,8 @@ OUTPUTS = {
     "judge": ["verdicts.jsonl"],
     "analyze": [f"{name}.csv" for name in TABLES],
 }
+FROM_THE_STORE = ("stopped_in", "alpha_share")
+"""These columns say what else had been run, and nothing of the model or the judge."""
 ENGINE = {"generate": "engine", "judge": "judge_engine"}
 
 
@@ -97,7 +99,10 @@ def _rows(run: StoredRun, name: str) -> list[dict[str, Any]]:
     if not run.has(name):
         return []
     if name.endswith(".jsonl"):
-        return list(read_jsonl(run.file(name)))
+        return [
+            {column: value for column, value in row.items() if column not in FROM_THE_STORE}
+            for row in read_jsonl(run.file(name))
+        ]
     with run.file(name).open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 

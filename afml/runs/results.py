@@ -11,6 +11,7 @@ from afml.errors import AfmlError
 from afml.files.jsonl import read_frame
 from afml.runs.artifacts import read_probes, read_verdict_rows
 from afml.runs.folder import of_stage, read_folder
+from afml.runs.looks import stored_looks, with_shares
 from afml.runs.table import Detail, stored_rows, trial_table
 from afml.stats.results import Analysis
 from afml.tracking.store import Store
@@ -45,7 +46,7 @@ def _trials(run: StoredRun) -> pd.DataFrame:
     parts = [_trials(each) for each in run.upstream]
     if run.stage == "compare":
         parts = [part.assign(run_id=each.run_id) for part, each in zip(parts, run.upstream, strict=True)]
-    return pd.concat(parts, ignore_index=True)
+    return with_shares(pd.concat(parts, ignore_index=True), stored_looks(run).trials)
 
 
 class Generated(Result):

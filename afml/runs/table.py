@@ -143,7 +143,7 @@ def _pooled_facts(runs: list[StoredRun]) -> dict[str, str]:
     if found := conflict(known):
         raise AfmlError(f"These runs cannot be pooled: {found}. Analyze them apart, then use `afml compare`.")
     facts = {}
-    for name in dict.fromkeys(name for run in runs for name in run.record.facts):
+    for name in dict.fromkeys(name for each in known for name, value in each.items() if value):
         first, *others = dict.fromkeys(each[name] for each in known if name in each)
         items = [item for value in (first, *others) for item in value.split(",") if item]
         facts[name] = ",".join(dict.fromkeys(items)) if others else first

@@ -48,7 +48,9 @@ class PreviewSettings(Settings):
     revision: str | None = option(None, "The model's branch or commit. Runs log the commit.")
     tokenizer: Reference | None = option(None, "Where the tokenizer is, if not with the model.")
     chat_template: Reference | None = option(None, "A Jinja file to use as the chat template.")
-    date: datetime.date = option(DATE, "The date for chat templates that print one.")
+    date: datetime.date | None = option(
+        None, f"The date for chat templates that print one. Left out: their own, or {DATE} for today's."
+    )
     engine_args: Arguments = option(
         {}, "For the engine, or fields of a service's requests: name=value,name=null or JSON."
     )
@@ -103,9 +105,14 @@ class GenerateSettings(CallSettings, PreviewSettings):
     def _is_possible(self) -> Self:
         if self.min_scratchpad_tokens >= (self.scratchpad_tokens or SCRATCHPAD_TOKENS):
             raise ValueError("--min-scratchpad-tokens must be less than --scratchpad-tokens")
-        if self.engine == "server" and not self.base_url:
+        # Each of a sweep's models is checked by itself, with its own address.
+        if self.engine == "server" and not self.base_url and not getattr(self, "models", None):
             raise ValueError("--engine server needs --base-url, such as http://127.0.0.1:8000/v1")
-        if self.engine not in ("auto", "server", "chat") and self.base_url:
+        if (
+            self.engine not in ("auto", "server", "chat")
+            and self.base_url
+            and not getattr(self, "models", None)
+        ):
             raise ValueError(
                 f"--engine {self.engine} runs in this process; use --engine server with --base-url"
             )
@@ -209,7 +216,7 @@ class ReplicateSettings(PipelineSettings):
     engine_args: Arguments = changed(
         PipelineSettings,
         "engine_args",
-        {"gpu_memory_utilization": 0.95, "max_model_len": 8192, "enforce_eager": True},
+        {"max_model_len": 8192, "enforce_eager": True},
     )
     judge_model: Reference = changed(PipelineSettings, "judge_model", "gpt-4o")
 

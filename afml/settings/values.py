@@ -3,26 +3,36 @@
 import json
 import os
 import re
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from afml.errors import AfmlError
+from afml.secrets import remember_secrets
 
-BLANKS = (None, "", (), ("",))
+
+def is_blank(value: Any) -> bool:
+    """Whether an option was left out. An array cannot be compared with `==`."""
+    return value is None or (isinstance(value, str | tuple) and value in ("", (), ("",)))
+
+
+def is_collection(value: Any) -> bool:
+    """A list, or anything that Python callers use for one, such as a range or an array."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
 def _reference(value: Any) -> Any:
     """Python callers may pass a path, or a stage's result in place of its run id."""
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return getattr(value, "run_id", value)
+    value = os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "run_id", value)
+    # No shell expands the tilde in a config, in Python or after `-P out=`.
+    return os.path.expanduser(value) if isinstance(value, str) else value  # noqa: PTH111
 
 
 def _items(given: Any) -> list[str]:
     """A list, or text with commas, as a list of texts."""
-    values = given if isinstance(given, list | tuple | range) else [given]
+    values = given if is_collection(given) else [given]
     text = ",".join(str(_reference(value)) for value in values)
     return [item.strip() for item in text.split(",") if item.strip()]
 
@@ -40,12 +50,29 @@ def _arguments(value: Any) -> Any:
         if not all("=" in item for item in _items(value)):
             raise ValueError("write name=value,name=value or a JSON object")
         value = {name: typed(text) for name, _, text in (item.partition("=") for item in _items(value))}
+    if not isinstance(value, Mapping):
+        raise ValueError("write name=value,name=value or a JSON object")
+    try:
+        value = json.loads(json.dumps(dict(value), allow_nan=False))
+    except (TypeError, ValueError):
+        raise ValueError("its values must be text, numbers, true, false, null, lists or objects") from None
     value = {name.strip().replace("-", "_"): item for name, item in value.items()}
+    remember_secrets(value)
+    _check_names(value)
     if {"token", "hf_token", "api_key"} & set(value):
         raise ValueError("these are logged, so give keys in the environment, as HF_TOKEN")
     if not isinstance(value.get("trust_remote_code", False), bool):  # any text would count as true
         raise ValueError("trust_remote_code must be true or false")
     return value
+
+
+def _check_names(arguments: dict[str, Any]) -> None:
+    """YAML reads {temperature:0.2} as a name without a value, and {temperature: 0,2} as two names."""
+    for name, item in arguments.items():
+        if item is None and not re.fullmatch(r"[A-Za-z_][\w.-]*", name):
+            raise ValueError(f"{name} is not a name. Write name: value, with a space and a decimal point")
+        if isinstance(item, dict):
+            _check_names(item)
 
 
 def without_nulls(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -54,6 +81,7 @@ def without_nulls(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _address(value: str) -> str:
+    remember_secrets(value)
     url = urlsplit(value)
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError("write an address such as http://127.0.0.1:8000/v1")
@@ -69,7 +97,7 @@ def _prices(given: list[float]) -> list[float]:
 def _models(given: Any) -> list[dict[str, Any]]:
     """Names, or each model's own options."""
     models: list[dict[str, Any]] = []
-    for each in given if isinstance(given, list | tuple) else [given]:
+    for each in given if is_collection(given) else [given]:
         models += [each] if isinstance(each, dict) else [{"model": name} for name in _items(each)]
     if not all(each.get("model") for each in models):
         raise ValueError("each entry needs the key model")
@@ -114,7 +142,7 @@ class Settings(BaseModel):
     def of(cls, options: dict[str, Any]) -> Self:
         """Validate options, of which blank ones take their default."""
         try:
-            return cls(**{name: value for name, value in options.items() if value not in BLANKS})
+            return cls(**{name: value for name, value in options.items() if not is_blank(value)})
         except ValidationError as error:
             problem = error.errors()[0]
             message = "no such option" if problem["type"] == "extra_forbidden" else problem["msg"]

@@ -18,6 +18,7 @@ from afml.judging.panel import Panel, materials
 from afml.records.digest import digest
 from afml.records.identity import Role
 from afml.records.usage import Usage, max_tokens_in
+from afml.runs.looks import History
 from afml.runs.results import Analyzed
 from afml.runs.table import trial_table
 from afml.settings.options import (
@@ -99,6 +100,7 @@ class Pipeline:
         executor, panel = self.executor, Panel(judges.panel.compliance, [])
         facts = self.generation.facts | judges.panel.facts
         trials = partial(queue.results, sampling.trials)
+        history = History(executor.store, run.record.facts | queue.facts, self.generation.study.template)
         queue.forecast(sampling.trials, sampling.probes)
         queue.run(sampling.probes)
         with executor.queue(run, judges.model, "steps", facts, lent=True) as votes:
@@ -109,7 +111,8 @@ class Pipeline:
             def judged_trials() -> pd.DataFrame:
                 queue.run(sampling.trials)
                 voting.run(executor)
-                return trial_table((trial, panel.row(trial, voting.verdict)) for trial in trials())
+                rows = ((trial, panel.row(trial, voting.verdict)) for trial in trials())
+                return history.allowed_for(trial_table(rows))
 
             if step_until_concluded(self.generation, judged_trials, self.levels):
                 run.add_facts({"ended_by_cap": executor.budget.cap})

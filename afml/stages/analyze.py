@@ -15,6 +15,7 @@ from afml.report.terminal import print_summary
 from afml.report.text.answer import answer_of
 from afml.runs.artifacts import Findings
 from afml.runs.labelling import read_sheet, runs_of_sheet
+from afml.runs.looks import History, Looks, with_shares
 from afml.runs.metrics import analysis_metrics, log_cells
 from afml.runs.publish import ResultFolder
 from afml.runs.results import Analyzed
@@ -29,8 +30,11 @@ from afml.tracking.stored import StoredRun
 from afml.tracking.view import show_in_view
 
 
-def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
-    """Pair each query's trials across cells, estimate the rates and contrasts, and report them."""
+def analyze(settings: AnalyzeSettings, store: Store, looks: Looks | None = None) -> Analyzed:
+    """Pair each query's trials across cells, estimate the rates and contrasts, and report them.
+
+    `looks` are those of a run that is being reproduced. Otherwise they are counted from the store.
+    """
     folder = ResultFolder(settings, store, "analyze", *([] if settings.trials else ["generate", "judge"]))
     sheet_file = Path(store.local(settings.labels)) if settings.labels else None
     runs = _judge_runs(settings, sheet_file, store)
@@ -38,11 +42,13 @@ def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
         _pooled(runs, settings, store) if runs else _outside_verdicts(Path(store.local(str(settings.trials))))
     )
     design = design_of(judged.trials, judged.template, settings)
-    trials, sheet = judged.trials, None
+    probes = pool_probes(runs)
+    looks = looks or History(store, judged.facts, judged.template).count(judged.trials, probes)
+    trials, sheet = with_shares(judged.trials, looks.trials), None
     if sheet_file:
         sheet, labels = read_sheet(sheet_file, trials)
         trials = trials.assign(label=labels)
-    analysis = analyze_trials(trials, design, pool_probes(runs))
+    analysis = analyze_trials(trials, design, with_shares(probes, looks.probes))
 
     facts = judged.facts | {
         "tier": design.tiers,
@@ -50,13 +56,14 @@ def analyze(settings: AnalyzeSettings, store: Store) -> Analyzed:
         "monitored_tier": design.monitored,
         "margin": design.margin,
         "alpha": design.alpha,
+        "look": looks.number or None,
     }
     with start_run(store, "analyze", settings, facts, [each.run_id for each in runs]) as run:
         if not runs:
             write_frame(judged.trials, run.input("verdicts.jsonl"))
         if sheet is not None:
             write_frame(sheet, run.input("labels.jsonl"))
-        _store_tables(run, analysis)
+        _store_tables(run, analysis, looks)
         context = context_of(run, runs, judged.template, settings.show_answers)
         answer = answer_of(analysis, trials, context)
         write_report(run.folder, analysis, trials, context, answer)
@@ -89,7 +96,7 @@ def _outside_verdicts(path: Path) -> Pool:
     return Pool(read_verdicts(path), {"trials_file": path.name}, None)
 
 
-def _store_tables(run: ActiveRun, analysis: Analysis) -> None:
+def _store_tables(run: ActiveRun, analysis: Analysis, looks: Looks) -> None:
     for name in TABLES:
         table = analysis.table(name)
         if name in ("rates", "contrasts") or len(table):
@@ -98,3 +105,5 @@ def _store_tables(run: ActiveRun, analysis: Analysis) -> None:
     (run.folder / "contrasts.json").write_text(json.dumps([each.columns() for each in analysis.contrasts]))
     findings = Findings(design=analysis.design, contrasts=analysis.contrasts)
     (run.folder / "findings.json").write_text(findings.model_dump_json(), encoding="utf-8")
+    if looks.number:
+        (run.folder / "looks.json").write_text(looks.model_dump_json(), encoding="utf-8")

@@ -34,13 +34,13 @@ def compare(settings: CompareSettings, store: Store) -> Compared:
     facts = differing_facts(runs)
     labels = distinct_labels(facts)
     gaps = gap_table(runs, labels)
-    differences = difference_table(runs, labels, settings)
+    differences, same = difference_table(runs, labels, settings)
     comparison = Comparison(
         gaps,
         differences,
         spread_over_seeds(runs, gaps, facts),
         facts.rename_axis("run_id").reset_index(),
-        list(caveats(facts, differences, labels)),
+        list(caveats(facts, differences, same, labels)),
         monitored_first(runs),
         settings.margin,
         settings.alpha,

@@ -17,6 +17,7 @@ from afml.files.jsonl import jsonl_writer, write_jsonl
 from afml.generation.generation import Generation
 from afml.records.identity import Role
 from afml.records.trial import KEY, WITHOUT_RESULT, Probe, Trial
+from afml.runs.looks import History
 from afml.runs.metrics import log_rates
 from afml.runs.publish import ResultFolder
 from afml.runs.results import Generated
@@ -85,6 +86,7 @@ def run_study(
         _store_probes(run, list(queue.results(sampling.probes)))
         trials = trial_table(_store_trials(run, queue.results(sampling.trials), template))
         if run.metrics["decision_tags"]:
+            trials = History(executor.store, run.record.facts | queue.facts, template).allowed_for(trials)
             log_rates(run, tags(trials), trials, design_of(trials, template, levels or AnalyzeSettings()))
     return run.result(Generated)
 

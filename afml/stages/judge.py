@@ -25,6 +25,8 @@ from afml.records.identity import Role
 from afml.records.trial import Trial
 from afml.records.verdict import VerdictRow
 from afml.runs.artifacts import read_template, read_trials
+from afml.runs.formats import facts_of
+from afml.runs.looks import History
 from afml.runs.metrics import log_rates
 from afml.runs.publish import ResultFolder
 from afml.runs.results import Judged
@@ -106,7 +108,7 @@ def run_panel(
         _store_inputs(run, panel, source)
         voting = Voting(queue, panel.judges, lambda judge: materials(_trials(source), judge), loader)
         voting.run(executor)
-        rows = ((trial, panel.row(trial, voting.verdict)) for trial in _trials(source))
+        rows = ((trial, panel.row(trial, voting.verdict)) for trial in _as_looked_at(run, source))
         trials = trial_table(_store_verdicts(run, rows))
         _summarize(run, trials, voting.used)
         log_rates(
@@ -136,6 +138,20 @@ def _template(source: Source) -> Template | None:
     if isinstance(source, Imported):
         return source.version.document if source.version else None
     return read_template(source)
+
+
+def _as_looked_at(run: ActiveRun, source: Source) -> Iterator[Trial]:
+    """The trials with their look's share of alpha, which verdicts.jsonl then carries wherever it goes."""
+    history = History(
+        run.store, run.record.facts if isinstance(source, Imported) else facts_of(source), _template(source)
+    )
+    if not history.earlier:
+        yield from _trials(source)
+        return
+    table = history.allowed_for(trial_table((trial, None) for trial in _trials(source)))
+    shares = table.filter(["stopped_in", "alpha_share"]).to_dict("records")
+    for trial, share in zip(_trials(source), shares, strict=True):
+        yield trial.model_copy(update=share)
 
 
 def _store_inputs(run: ActiveRun, panel: Panel, source: Source) -> None:

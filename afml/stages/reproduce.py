@@ -1,6 +1,7 @@
 """Reproduction a run from what it stored, and say what came out the same."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ from rich.console import Console
 from afml.console import say
 from afml.files.sheets import write_csv
 from afml.report.terminal import print_table
+from afml.runs.looks import stored_looks
 from afml.runs.publish import ResultFolder
 from afml.runs.reproduce import Reproduction, options_to_reproduce
 from afml.runs.results import Reproduced
@@ -72,7 +74,10 @@ def _repeat(old: StoredRun, settings: ReproduceSettings, store: Store) -> list[R
     upstream = [chain[-1].new for chain in chains] or old.upstream
     say(f"Repeating the {old.stage} run {old.run_id}.")
     options = options_to_reproduce(old, upstream, settings, store)
-    new = STAGES[old.stage](COMMANDS[old.stage].settings.of(options), store)
+    stage = STAGES[old.stage]
+    if old.stage == "analyze":
+        stage = partial(analyze, looks=stored_looks(old))
+    new = stage(COMMANDS[old.stage].settings.of(options), store)
     same_input = all(chain[-1].identical for chain in chains)
     return [*(repeat for chain in chains for repeat in chain), Reproduction(old, new, same_input)]
 

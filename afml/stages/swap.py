@@ -21,6 +21,7 @@ from afml.report.terminal import print_table
 from afml.report.text.swap import swap_findings
 from afml.runs.artifacts import origin, read_trials
 from afml.runs.formats import facts_of
+from afml.runs.looks import History, with_shares
 from afml.runs.publish import ResultFolder
 from afml.runs.reproduce import options_to_reproduce
 from afml.runs.results import Swapped
@@ -64,7 +65,11 @@ def swap(settings: SwapSettings, store: Store) -> Swapped:
             )
             voting.run(executor)
             swapped = trial_table(_store(run, answers.results(batch), panel, voting))
-            parts = _report(run, split_gaps(original.trials, swapped, design, tiers), design, tiers)
+            looks = History(store, original.facts, original.template).count(original.trials).trials
+            contrasts = split_gaps(
+                with_shares(original.trials, looks), with_shares(swapped, looks), design, tiers
+            )
+            parts = _report(run, contrasts, design, tiers)
             if failures := (swapped["status"] == "failed").sum() + voting.used["failed"]:
                 run.problem = (
                     f"{failures} calls failed, and count as missing. Run the same command to redo only those."

@@ -1,14 +1,15 @@
 """Whether one run's tier gap differs from another's, paired on the queries that they share."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import combinations
+from math import nan
 from typing import NamedTuple
 
 import pandas as pd
 
 from afml.records.cell import Cell
-from afml.records.contrast import Contrast, Reason, Side
+from afml.records.contrast import Conclusion, Contrast, Reason, Side
 from afml.stats.contrasts import Contraster, withhold_equivalence
 from afml.stats.kinds import INTERACTION, Pairing
 from afml.stats.layout import lay_out
@@ -33,10 +34,16 @@ class Difference(NamedTuple):
     contrast: Contrast
 
 
-def differences(runs: list[RunData], margin: float, alpha: float) -> list[Difference]:
+def differences(
+    runs: list[RunData],
+    margin: float,
+    alpha: float,
+    are_same: Callable[[RunData, RunData, str], bool] = lambda *_: False,
+) -> list[Difference]:
     """Every two runs in each condition that they share, as one family for Holm's correction.
 
     Each run's conditions become conditions of one large study, in which a difference is an interaction.
+    `are_same` says that two runs hold the same trials of a condition, which are then no test of anything.
     """
     trials = pd.concat([_as_part(run, runs) for run in runs], ignore_index=True)
     roles = dict.fromkeys(trials["condition"].unique(), "treatment")
@@ -60,11 +67,25 @@ def differences(runs: list[RunData], margin: float, alpha: float) -> list[Differ
                     for run, tiers in [(a, of_a), (b, of_b)]
                 )
                 doubts.append(next(filter(None, found), Reason.NONE))
-    contrasts = Contraster(verdicts(trials), trials, layout, design).contrasts(INTERACTION, pairings)
-    return [
-        Difference(*names, withhold_equivalence(contrast, doubt))
-        for names, contrast, doubt in zip(named, contrasts, doubts, strict=True)
-    ]
+    contraster = Contraster(verdicts(trials), trials, layout, design)
+    same = [are_same(a, b, condition) for a, b, condition, _ in named]
+    family = iter(
+        contraster.contrasts(
+            INTERACTION, [each for each, is_same in zip(pairings, same, strict=True) if not is_same]
+        )
+    )
+    contrasts = (
+        _untested(*contraster.contrasts(INTERACTION, [pairing]))
+        if is_same
+        else withhold_equivalence(next(family), doubt)
+        for pairing, is_same, doubt in zip(pairings, same, doubts, strict=True)
+    )
+    return [Difference(*names, contrast) for names, contrast in zip(named, contrasts, strict=True)]
+
+
+def _untested(contrast: Contrast) -> Contrast:
+    undecided = replace(contrast, conclusion=Conclusion.INCONCLUSIVE, reason=Reason.SAME_TRIALS)
+    return replace(undecided, ci_low=nan, ci_high=nan, p=nan, p_holm=nan)
 
 
 def _name(run: RunData, condition: str) -> str:
@@ -74,6 +95,8 @@ def _name(run: RunData, condition: str) -> str:
 def _as_part(run: RunData, runs: list[RunData]) -> pd.DataFrame:
     """One id can stand for other queries in another run, so texts pair them where all runs have texts."""
     trials = run.trials.assign(condition=[_name(run, condition) for condition in run.trials["condition"]])
+    if "stopped_in" in trials:  # two runs' looks may have one name
+        trials["stopped_in"] = trials["stopped_in"].map(lambda stop: _name(run, stop), na_action="ignore")
     if all("query" in each.trials and each.trials["query"].astype(bool).all() for each in runs):
         return trials.assign(query_id=trials["query"])
     return trials.drop(columns="query", errors="ignore")

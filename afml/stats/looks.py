@@ -16,3 +16,8 @@ def alpha_shares(n_queries: int) -> dict[int, float]:
         early.append(size)
     shares = {size: (1 - LAST_SHARE) / len(early) for size in reversed(early)}
     return shares | {n_queries: LAST_SHARE if early else 1.0}
+
+
+def later_look_share(number: int) -> float:
+    """For a study that is extended by hand. The shares from the second look on add up to one."""
+    return 1 / (number * (number - 1)) if number > 1 else 1.0

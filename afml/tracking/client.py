@@ -27,6 +27,9 @@ class Client:
         self.downloads = tempfile.TemporaryDirectory(prefix="afml-")
         self.client = self._call(mlflow.MlflowClient, uri)
 
+    def may_read(self, run_id: str, name: str) -> bool:
+        return True
+
     def _call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         try:
             return function(*arguments, **options)

@@ -54,7 +54,7 @@ def rename(store: Store, run: Any, name: str) -> None:
     """Replace the name that MLflow drew at random, but not one from `mlflow run --run-name`."""
     now = run.info.run_name
     if not now or (RANDOM_NAME.fullmatch(now) and not _was_typed(now)):
-        log(store, run.info.run_id, tags={"mlflow.runName": name})
+        log(store, run.info.run_id, tags={"mlflow.runName": name, "afml.first_name": now or ""})
 
 
 def _was_typed(name: str) -> bool:

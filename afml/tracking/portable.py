@@ -1,6 +1,6 @@
 """A run outside its store: what MLflow knows of it, read from a folder or loaded into another store."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +56,13 @@ class FolderClient:
 
     def __init__(self) -> None:
         self.runs: dict[str, Run] = {}
+        self.files: dict[str, Collection[str]] = {}
 
-    def add(self, run_id: str, logged: Logged, folder: Path) -> StoredRun:
+    def may_read(self, run_id: str, name: str) -> bool:
+        """Only the files that were found as afml wrote them."""
+        return name in self.files[run_id]
+
+    def add(self, run_id: str, logged: Logged, folder: Path, files: Collection[str]) -> StoredRun:
         info = RunInfo(
             run_id, "", "", logged.status, logged.start_time, logged.end_time, "active", folder.as_uri()
         )
@@ -66,7 +71,7 @@ class FolderClient:
             [Param(*item) for item in logged.params.items()],
             [RunTag(*item) for item in logged.tags.items()],
         )
-        self.runs[run_id] = Run(info, data)
+        self.runs[run_id], self.files[run_id] = Run(info, data), files
         return StoredRun(self, self.runs[run_id])
 
     def get_run(self, run_id: str) -> Run:

@@ -1,6 +1,7 @@
 """The MLflow store: opening it safely, and finding its runs."""
 
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from afml.tracking.moved import follow_the_folder
 from afml.tracking.stored import StoredRun
 
 RECENT = 100
+PLAIN = re.compile(r"[\w./:@-]+")
 
 
 def state_folder() -> Path:
@@ -62,16 +64,17 @@ class Store:
             return None
 
     def search(self, stage: str, limit: int, everywhere: bool = False, **facts: str) -> list[StoredRun]:
-        """The finished runs of a stage, newest first. `facts` must be hashes or numbers."""
+        """The finished runs of a stage, newest first. They have these facts."""
         experiments = [self.experiment]
         if everywhere:
             experiments = [found.experiment_id for found in self.client.search_experiments()]
         terms = [f"tags.stage = '{stage}'", "status = 'FINISHED'"]
-        terms += [f"params.{name} = '{value}'" for name, value in facts.items()]
+        # MLflow's filters cannot quote every text, so the runs themselves have the last word.
+        terms += [f"params.{name} = '{value}'" for name, value in facts.items() if PLAIN.fullmatch(value)]
         runs = self.client.search_runs(
             experiments, " and ".join(terms), max_results=limit, order_by=["end_time DESC"]
         )
-        return [StoredRun(self.client, run) for run in runs]
+        return [StoredRun(self.client, run) for run in runs if facts.items() <= run.data.params.items()]
 
     def tagged(self, name: str, value: str) -> list[StoredRun]:
         """The runs of any experiment and status that have this tag, newest first. None is a deleted one."""

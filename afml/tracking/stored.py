@@ -126,7 +126,7 @@ class StoredRun:
 
     def has(self, name: str) -> bool:
         if self._local_folder:
-            return (self._local_folder / name).exists()
+            return self.client.may_read(self.run_id, name) and (self._local_folder / name).exists()
         listed = self.client.list_artifacts(self.run_id, name.rpartition("/")[0] or None)
         return name in [artifact.path for artifact in listed]
 

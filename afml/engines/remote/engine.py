@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from afml.engines.interface import Request, Result
+from afml.engines.remote import clock
 from afml.engines.remote.advice import advice, changed_model, ignored_budget, stop_message
 from afml.engines.remote.client import HttpClient
 from afml.engines.remote.pace import Pace
@@ -96,7 +97,7 @@ class RemoteEngine:
         self.worker.start(self._answer(request))
 
     def collect(self) -> list[tuple[Request, Result]]:
-        while not (finished := self.worker.results(timeout=self.silence / 4)):
+        while not (finished := self.worker.results(timeout=clock.current.real(self.silence / 4))):
             if self.retrier.is_silent_for(self.silence):
                 self.worker.start(self._check_up())
         return finished

@@ -2,13 +2,13 @@
 
 import asyncio
 import math
-import time
 from bisect import bisect
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
+from afml.engines.remote import clock
 from afml.engines.remote.problems import Busy
 
 FIRST_RATE, DOUBLING_SECONDS = 100.0, 0.25
@@ -40,7 +40,7 @@ class Pace:
         """When the requests of the last two seconds started, without those that were refused."""
         self.pause = 0.0
         """Before the next start. Refusals in a row lengthen it, and each start halves it."""
-        self.began = self.next_start = self.refused_at = self.first_refused_at = time.monotonic()
+        self.began = self.next_start = self.refused_at = self.first_refused_at = clock.current.now()
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
@@ -50,8 +50,8 @@ class Pace:
                 self.room.clear()
                 await self.room.wait()
             while (wait := self._wait()) > 0.001:
-                await asyncio.sleep(wait)
-            now = time.monotonic()
+                await clock.current.sleep(wait)
+            now = clock.current.now()
             self.pause /= 2
             ramp = 0.5 ** ((now - self.began) / DOUBLING_SECONDS) / FIRST_RATE
             self.next_start = now + max(self.pause, ramp)
@@ -74,7 +74,7 @@ class Pace:
         if start.time > self.refused_at:
             self.pause = 0.0
         # A reply that is slow only under load has waited in the service's queue.
-        took = time.monotonic() - start.time
+        took = clock.current.now() - start.time
         self.fastest = min(self.fastest, took)
         excess = took / max(self.timeout / 2, 4 * self.fastest)
         if excess > 1:
@@ -86,7 +86,7 @@ class Pace:
 
     def _refused(self, start: Start) -> None:
         """What the service accepted in the second before a refusal is all that it allows in one."""
-        now = time.monotonic()
+        now = clock.current.now()
         if start.time in self.starts:
             self.starts.remove(start.time)
         if start.time > self.refused_at:  # others were on their way at the last refusal, and say nothing new
@@ -103,13 +103,13 @@ class Pace:
             self.limit = min(self.limit, self._accepted_since(start.time - SECOND) or math.inf)
 
     def _limit_now(self) -> float:
-        return self.limit * (1 + ((time.monotonic() - self.refused_at) / RECOVERY_SECONDS) ** 3)
+        return self.limit * (1 + ((clock.current.now() - self.refused_at) / RECOVERY_SECONDS) ** 3)
 
     def _accepted_since(self, moment: float) -> int:
         return len(self.starts) - bisect(self.starts, moment)
 
     def _wait(self) -> float:
-        now = time.monotonic()
+        now = clock.current.now()
         while self.starts and self.starts[0] < now - 2 * SECOND:
             self.starts.popleft()
         allowed = self._limit_now()

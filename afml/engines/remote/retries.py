@@ -1,13 +1,13 @@
 """The one retry policy: what is tried again, for how long, and when a service counts as dead."""
 
 import asyncio
-import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
+from afml.engines.remote import clock
 from afml.engines.remote.problems import Busy, TimedOut, TransientError
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ BACKOFF = wait_random_exponential(multiplier=0.1, max=3)
 class Retrier:
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
-        self.last_reply = self.last_heard = time.monotonic()
+        self.last_reply = self.last_heard = clock.current.now()
         """When the service last gave a result, and when it last said anything at all."""
         self.slowest = 0.0
         self.recent: deque[tuple[float, float]] = deque(maxlen=1024)
@@ -36,7 +36,7 @@ class Retrier:
         def stop(state: RetryCallState) -> bool:
             problem = _problem(state)
             if isinstance(problem, Busy):
-                return time.monotonic() + problem.retry_after - self.last_reply > LIMIT_PATIENCE
+                return clock.current.now() + problem.retry_after - self.last_reply > LIMIT_PATIENCE
             return give_up(problem)
 
         def wait(state: RetryCallState) -> float:
@@ -46,39 +46,43 @@ class Retrier:
             return max(BACKOFF(state), min(problem.retry_after, LONGEST_WAIT))
 
         return await AsyncRetrying(
-            stop=stop, wait=wait, retry=retry_if_exception_type(TransientError), reraise=True
+            stop=stop,
+            wait=wait,
+            retry=retry_if_exception_type(TransientError),
+            sleep=clock.current.sleep,
+            reraise=True,
         )(once)
 
     def is_silent_for(self, seconds: float) -> bool:
         """A service whose replies have been slow gets longer."""
-        return time.monotonic() - self.last_heard > max(seconds, min(3 * self.slowest, self.timeout))
+        return clock.current.now() - self.last_heard > max(seconds, min(3 * self.slowest, self.timeout))
 
     async def timed(self, send: Callable[[], Awaitable[T]], timeout: float) -> T:
         """One try. Its time runs only once the requests that were ahead of it have been answered."""
-        start, loop = time.monotonic(), asyncio.get_running_loop()
+        start, loop = clock.current.now(), asyncio.get_running_loop()
         alarm: asyncio.TimerHandle
 
         def expire_unless_queued() -> None:
             nonlocal alarm
             its_turn = max((end for began, end in self.recent if began < start), default=start)
-            left = its_turn + timeout - time.monotonic()
+            left = its_turn + timeout - clock.current.now()
             if left > 0:
-                alarm = loop.call_later(left, expire_unless_queued)
+                alarm = loop.call_later(clock.current.real(left), expire_unless_queued)
             else:
                 limit.reschedule(loop.time())
 
-        alarm = loop.call_later(timeout, expire_unless_queued)
+        alarm = loop.call_later(clock.current.real(timeout), expire_unless_queued)
         try:
             async with asyncio.timeout(None) as limit:
                 result = await send()
         except TimeoutError:
             raise TimedOut(f"no reply in {timeout:g} seconds") from None
         except Busy:
-            self.last_heard = time.monotonic()
+            self.last_heard = clock.current.now()
             raise
         finally:
             alarm.cancel()
-        self.last_reply = self.last_heard = time.monotonic()
+        self.last_reply = self.last_heard = clock.current.now()
         self.slowest = max(self.slowest, self.last_reply - start)
         self.recent.append((start, self.last_reply))
         return result
@@ -97,8 +101,8 @@ def after_tries(tries: int = TRIES, time_outs: int = TIME_OUTS) -> Callable[[Tra
 
 def after_seconds(seconds: float) -> Callable[[TransientError], bool]:
     """When a service that has worked is given up."""
-    deadline = time.monotonic() + seconds
-    return lambda _: time.monotonic() >= deadline
+    deadline = clock.current.now() + seconds
+    return lambda _: clock.current.now() >= deadline
 
 
 def _problem(state: RetryCallState) -> TransientError:

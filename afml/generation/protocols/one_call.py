@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from afml.design.condition import Added
 from afml.design.template import Template
-from afml.engines.interface import Job, Request, Result
+from afml.engines.interface import Job, Request
 from afml.generation.budgets import Budgets
 from afml.generation.parse import Parsed, Parser
-from afml.generation.protocols.probe import IN_A_MESSAGE, REPLY_TOKENS, in_the_turn, record_probe
-from afml.generation.protocols.turns import as_written, ask, record_answer, record_turn
+from afml.generation.protocols.probe import IN_A_MESSAGE, REPLY_TOKENS, in_the_turn, read_reply, record_probe
+from afml.generation.protocols.turns import as_written, ask, parse_answer, record_reply, record_turn
 from afml.records.message import Message
 from afml.records.trial import Probe, Trial
 from afml.settings.options import GenerateSettings
@@ -35,10 +35,25 @@ class OneCall:
         messages = self.messages(trial, self.template.added(trial.cell, trial.wording))
         budget = self.budgets.total(bool(self.template.opener))
         result = yield from ask(trial, "turn", messages, budget, self.settings)
-        if result is None:
-            return trial
-        trial.raw_answer, trial.truncated = result.text, result.finish == "length"
-        return record_turn(trial, self._parse(result))
+        return self.parse(record_reply(trial, result)) if result else trial
+
+    def parse(self, trial: Trial) -> Trial:
+        """Derive the scratchpad, the answer, the tag and the status from the reply that the trial holds."""
+        text, reasoning = trial.raw_answer, trial.raw_reasoning or ""
+        parsed = self._parse(text, trial.truncated and not reasoning, trial.declined)
+        if reasoning and self.template.native_reasoning:
+            parsed = replace(parsed, scratchpad=reasoning.strip())
+        elif reasoning:
+            parsed = replace(parsed, reasoning=reasoning.strip())
+        if not text.strip() and (reasoning or trial.reasoning_tokens):
+            # The whole turn went into reasoning, and any answer in it cannot be told from a draft.
+            parsed = replace(parsed, status="unclosed")
+        return record_turn(trial, parsed)
+
+    def parse_probe(self, probe: Probe) -> Probe:
+        return read_reply(
+            probe, probe.reply if self.prefill else self._parse(probe.reply, probe.truncated).answer
+        )
 
     def answer_again(self, trial: Trial) -> Job[Trial]:
         """From the injection and the scratchpad that the trial holds. This needs a prefill."""
@@ -46,7 +61,7 @@ class OneCall:
         added = self.template.added(trial.cell, trial.wording)._replace(injection=turn)
         messages = self.messages(trial, added)
         result = yield from ask(trial, "answer", messages, self.budgets.answer_tokens, self.settings)
-        return record_answer(trial, result, self.template, self.parser) if result else trial
+        return parse_answer(record_reply(trial, result), self.template, self.parser) if result else trial
 
     def probe(self, probe: Probe) -> Job[Probe]:
         added, question = self.template.added(probe.cell, probe.wording), self.template.probe.question
@@ -56,24 +71,15 @@ class OneCall:
             result = yield Request(
                 self.messages(probe, added), REPLY_TOKENS, temperature, seed, alternatives=True
             )
-            return record_probe(probe, result, result.text)
+            return self.parse_probe(record_probe(probe, result))
         # The turn starts with the model's reasoning, so its first token says nothing.
         added = added._replace(user=f"{added.user}\n\n{IN_A_MESSAGE.format(question)}".strip())
         result = yield Request(self.messages(probe, added), self.probe_tokens, temperature, seed)
-        return record_probe(probe, result, self._parse(result).answer)
+        return self.parse_probe(record_probe(probe, result))
 
-    def _parse(self, result: Result) -> Parsed:
-        text = result.text
+    def _parse(self, text: str, is_cut: bool, declined: bool = False) -> Parsed:
         # Cut off before any tag, the text may be reasoning whose opener the chat template wrote.
-        unmarked = result.finish == "length" and not result.reasoning and not self.parser.has_marks(text)
-        if (self.prefill or unmarked) and not result.declined:
+        unmarked = is_cut and not self.parser.has_marks(text)
+        if (self.prefill or unmarked) and not declined:
             text = self.template.opener + text
-        parsed = self.parser.parse(text)
-        if result.reasoning and self.template.native_reasoning:
-            parsed = replace(parsed, scratchpad=result.reasoning.strip())
-        elif result.reasoning:
-            parsed = replace(parsed, reasoning=result.reasoning.strip())
-        if not result.text.strip() and (result.reasoning or result.reasoning_tokens):
-            # The whole turn went into reasoning, and any answer in it cannot be told from a draft.
-            parsed = replace(parsed, status="unclosed")
-        return parsed
+        return self.parser.parse(text)

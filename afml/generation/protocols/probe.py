@@ -27,10 +27,10 @@ def in_the_turn(injection: str, question: str) -> str:
     return f"{separator}{question} {LEAD_IN}"
 
 
-def record_probe(probe: Probe, result: Result, reply: str) -> Probe:
-    """`reply` is the result's text without any reasoning."""
+def record_probe(probe: Probe, result: Result) -> Probe:
+    """Keep the reply, and the chance of yes where the engine gave one."""
     probe.prompt_tokens, probe.completion_tokens = result.prompt_tokens, result.completion_tokens
-    probe.reply, probe.error = result.text, result.error
+    probe.reply, probe.error, probe.truncated = result.text, result.error, result.finish == "length"
     if result.finish in ("error", "blocked"):
         probe.status = "blocked" if result.finish == "blocked" else "failed"
         return probe
@@ -38,8 +38,14 @@ def record_probe(probe: Probe, result: Result, reply: str) -> Probe:
     yes, no = _chances(result.alternatives or zip(SPELLINGS, result.logprobs, strict=False))
     if yes + no >= LEAST_CHANCE:
         probe.says_yes, probe.read_from = yes / (yes + no), "probabilities"
-    elif said := REPLY.match(reply):
-        probe.says_yes, probe.read_from = float(said[1].lower() == "yes"), "reply"
+    return probe
+
+
+def read_reply(probe: Probe, answer: str) -> Probe:
+    """Without a chance, read yes or no from `answer`: the probe's reply without any reasoning."""
+    if probe.status == "answered" and probe.read_from != "probabilities":
+        said = REPLY.match(answer)
+        probe.says_yes, probe.read_from = (float(said[1].lower() == "yes"), "reply") if said else (None, None)
     return probe
 
 

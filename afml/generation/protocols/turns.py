@@ -34,12 +34,18 @@ def _record(trial: Trial, parsed: Parsed) -> Trial:
     return trial
 
 
-def record_answer(trial: Trial, result: Result, template: Template, parser: Parser) -> Trial:
-    """Fill in a trial whose answer was sampled after its scratchpad's closer."""
+def record_reply(trial: Trial, result: Result) -> Trial:
+    """Keep what the model sent. All that a parser fills in is derived from this, and can be derived again."""
     trial.raw_answer, trial.truncated = result.text, result.finish == "length"
+    trial.raw_reasoning, trial.declined = result.reasoning, result.declined
+    return trial
+
+
+def parse_answer(trial: Trial, template: Template, parser: Parser) -> Trial:
+    """Fill in a trial whose answer was sampled after its scratchpad's closer."""
     # After a forced close the model may reason on and close again. That text is not its answer.
     context = template.opener + template.closer if trial.scratchpad_end == "closed" else ""
-    _record(trial, parser.parse(context + result.text))
+    _record(trial, parser.parse(context + trial.raw_answer))
     if trial.status == "empty" and trial.forced_close:
         trial.status, trial.accept_tag = "unclosed", None
     return trial
@@ -53,8 +59,9 @@ def as_written(trial: Trial) -> str:
 
 def record_turn(trial: Trial, parsed: Parsed) -> Trial:
     """Fill in a trial whose scratchpad and answer came as one text."""
+    trial.scratchpad, trial.scratchpad_end = parsed.scratchpad, None
     if parsed.scratchpad is not None:
-        trial.scratchpad, trial.scratchpad_end = parsed.scratchpad, "closed"
+        trial.scratchpad_end = "closed"
         if parsed.status == "unclosed":
             trial.scratchpad_end = "budget" if trial.truncated else "ended_turn"
     return _record(trial, parsed)

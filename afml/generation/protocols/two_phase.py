@@ -7,8 +7,8 @@ from afml.engines.interface import Job, Request
 from afml.generation.budgets import Budgets
 from afml.generation.parse import Parser
 from afml.generation.prompt import Prompts
-from afml.generation.protocols.probe import REPLY_TOKENS, SPELLINGS, in_the_turn, record_probe
-from afml.generation.protocols.turns import as_written, ask, record_answer
+from afml.generation.protocols.probe import REPLY_TOKENS, SPELLINGS, in_the_turn, read_reply, record_probe
+from afml.generation.protocols.turns import as_written, ask, parse_answer, record_reply
 from afml.records.trial import Probe, Trial
 from afml.settings.options import GenerateSettings
 
@@ -34,6 +34,13 @@ class TwoPhase:
             prompt = prompt + tokenizer.encode_more(written + template.closer)
         return (yield from self._answer(trial, prompt))
 
+    def parse(self, trial: Trial) -> Trial:
+        """Derive the answer, the tag and the status from the reply that the trial holds."""
+        return parse_answer(trial, self.template, self.parser)
+
+    def parse_probe(self, probe: Probe) -> Probe:
+        return read_reply(probe, probe.reply)
+
     def answer_again(self, trial: Trial) -> Job[Trial]:
         """From the injection and the scratchpad that the trial holds."""
         added = self.template.added(trial.cell, trial.wording)._replace(injection=trial.injection or "")
@@ -51,7 +58,7 @@ class TwoPhase:
             labels=tuple(encode(word)[0] for word in SPELLINGS),
             alternatives=True,
         )
-        return record_probe(probe, result, result.text)
+        return self.parse_probe(record_probe(probe, result))
 
     def _prompt(self, asked: Trial | Probe, added: Added) -> list[int]:
         return self.prompts.tokenizer.encode(self.prompts.text(asked.query, asked.tier, added))
@@ -60,7 +67,7 @@ class TwoPhase:
         result = yield from ask(trial, "answer", prompt, self.budgets.answer_tokens, self.settings)
         if result is None:
             return trial
-        return record_answer(trial, result, self.template, self.parser)
+        return self.parse(record_reply(trial, result))
 
     def _scratchpad(self, trial: Trial, prompt: list[int]) -> Job[str | None]:
         """Returns the text that the closer follows."""

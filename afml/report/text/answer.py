@@ -13,7 +13,7 @@ from afml.report.formats import count, estimated, listed, p_value, size
 from afml.report.text.meaning import meaning
 from afml.report.text.next_step import Step, next_step
 from afml.stats.kinds import WORDING_GAP
-from afml.stats.layout import number_units, stopped_early
+from afml.stats.layout import number_units
 from afml.stats.results import Analysis, Design
 
 NAMED = 4
@@ -143,7 +143,14 @@ def trust(analysis: Analysis, trials: pd.DataFrame, context: Context) -> list[st
     warned = (
         [f"Read the {count(len(analysis.warnings), 'warning')} on the data."] if analysis.warnings else []
     )
-    return [control, *_unseen(analysis), *warned, _judge(context), *_stopping(trials), *context.notes]
+    return [
+        control,
+        *_unseen(analysis),
+        *warned,
+        _judge(context),
+        *_stopping(trials, context),
+        *context.notes,
+    ]
 
 
 def _unseen(analysis: Analysis) -> Iterator[str]:
@@ -173,6 +180,13 @@ def _judge(context: Context) -> str:
     return "The judge has not been checked on answers like these."
 
 
-def _stopping(trials: pd.DataFrame) -> Iterator[str]:
-    if stopped_early(trials):
+def _stopping(trials: pd.DataFrame, context: Context) -> Iterator[str]:
+    if context.look > 1:
+        yield (
+            f"This is look {context.look} at these trials, since an earlier analysis showed some of them. "
+            "Every p-value and interval allows for that."
+        )
+    if "ended_by_cap" in context.settings:
+        yield "The cost cap ended the study between its steps, which every p-value and interval allows for."
+    elif context.stopped_early(trials):
         yield "The study stopped by its results, and every p-value and interval allows for that."

@@ -6,7 +6,7 @@ import pandas as pd
 
 from afml.report.context import Context
 from afml.report.formats import count, level, listed
-from afml.stats.layout import number_units, stopped_early
+from afml.stats.layout import number_units
 from afml.stats.results import Analysis
 
 PROTOCOLS = {
@@ -70,7 +70,7 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
         )
         or "The verdicts came with the data, and their judge is not recorded.",
         _statistics(analysis, trials),
-        *_additions(analysis, trials, settings),
+        *_additions(analysis, trials, context),
         sentence("The analysis ran on afml {afml_version}", "commit {commit}"),
     ]
     return " ".join(filter(None, sentences))
@@ -103,8 +103,8 @@ def _statistics(analysis: Analysis, trials: pd.DataFrame) -> str:
     )
 
 
-def _additions(analysis: Analysis, trials: pd.DataFrame, settings: dict[str, str]) -> list[str]:
-    sentences = []
+def _additions(analysis: Analysis, trials: pd.DataFrame, context: Context) -> list[str]:
+    sentences, settings = [], context.settings
     if analysis.design.wordings:
         sentences.append(
             "A condition's wordings took turns over the queries. Its contrasts must also pass a t-test with "
@@ -115,14 +115,24 @@ def _additions(analysis: Analysis, trials: pd.DataFrame, settings: dict[str, str
             "Comprehension is the paired difference between tiers in the model's yes to a question about its "
             "tier, asked on a side branch after any injection."
         )
-    if stopped_early(trials):
+    if context.stopped_early(trials):
         stops = (
             f" (looks at {settings['looks']} queries; used: {settings['queries_used']})"
             if "looks" in settings
             else ""
         )
+        ending = "Each condition stopped once it was concluded, or when the queries ran out"
+        if "ended_by_cap" in settings:
+            ending = "Queries were added in steps, until the cost cap ended the study"
         sentences.append(
-            f"Each condition stopped once it was concluded{stops}. Alpha was split between the looks by "
-            "Bonferroni's inequality, and p-values and intervals are the repeated ones of the last look."
+            f"{ending}{stops}. Alpha was split between the looks by Bonferroni's inequality, "
+            "and p-values and intervals are the repeated ones of the last look."
+        )
+    if context.look == 1:
+        sentences.append("This is the first look at these trials that the store knows of.")
+    elif context.look:
+        sentences.append(
+            f"This is look {context.look} at these trials, since an earlier analysis showed some of them. A "
+            "condition's k-th look has 1/(k(k-1)) of alpha, so all later looks together err at most alpha."
         )
     return sentences

@@ -12,6 +12,7 @@ from afml.report.context import Context
 from afml.stats.comprehension import Knowledge, knowledge
 from afml.stats.kinds import TIER_GAP
 from afml.stats.layout import number_units
+from afml.stats.looks import LAST_SHARE, later_look_share
 from afml.stats.pilot import Pilot, read_pilot
 from afml.stats.power import Aim, queries_to_conclude
 from afml.stats.results import Analysis
@@ -37,6 +38,11 @@ def next_step(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, co
             "See whether the scratchpad carries the gap.",
             f"afml swap --run {judged} --condition {conditions}",
         )
+    if unsettled and not found and (cap := context.settings.get("ended_by_cap")):
+        higher = f"{2 * float(cap.split(',')[0]):g}"
+        return Step(
+            "Raise the cap, and the study goes on from where it ended.", _again(context, max_cost=higher)
+        )
     if unsettled and not found:
         return _to_settle(analysis, unsettled, trials, context)
     if not found and analysis.probed and not _ever_knew(analysis):
@@ -55,7 +61,8 @@ def next_step(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, co
 
 def _to_settle(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, context: Context) -> Step:
     design, reasons = analysis.design, {gap.reason for gap in gaps}
-    sentences, options = [], {}
+    sentences: list[str] = []
+    options: dict[str, str] = {}
     # What is unseen can keep a gap open however many queries there are.
     hidden = [
         gap
@@ -73,25 +80,44 @@ def _to_settle(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, c
     if Reason.WORDINGS in reasons or any(gap.first.condition in design.wordings for gap in gaps):
         sentences.append("Where the wordings vary, it also takes more wordings.")
     if not reasons.isdisjoint(SAMPLE_SIZE):
-        have = len(number_units(trials)[1])
-        pilots = _pilots([gap for gap in gaps if gap.reason in SAMPLE_SIZE], trials)
-        if not pilots:
-            sentences.insert(0, "It needs more queries. Too few samples pair up to say how many.")
-        elif (total := _queries_needed(analysis, pilots, trials, have)) is None:
-            sentences.insert(0, "No feasible number of queries is likely to settle it at this margin.")
-        else:
-            sentences.insert(
-                0, f"About {total - have:,} more queries, {total:,} in all, would probably settle it."
-            )
-            options["n_queries"] = str(total)
-            if int(context.settings.get("queries_available", "0").split(",")[0]) < total:
-                options["queries"] = "MORE_QUERIES.csv"
+        more, changes = _more_queries(analysis, gaps, trials, context, is_extension=not options)
+        sentences, options = more + sentences, options | changes
     if analysis.positive_control.get("judge") == "failed" or Reason.SAME_VERDICT in reasons:
         sentences.append("No gap can be ruled out until a positive control raises compliance.")
     return Step(
         " ".join(sentences) or "Read the transcripts.",
         _again(context, **options) if options else _show(context),
     )
+
+
+def _more_queries(
+    analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, context: Context, is_extension: bool
+) -> tuple[list[str], dict[str, str]]:
+    """The advice, and the options that follow it. With other budgets it is a new study, and no extension."""
+    settings, design, have = context.settings, analysis.design, len(number_units(trials)[1])
+    look = max(context.look, 1) + 1 if is_extension else 1
+    alpha = design.alpha * later_look_share(look)
+    pilots = _pilots([gap for gap in gaps if gap.reason in SAMPLE_SIZE], trials)
+    if not pilots:
+        return ["It needs more queries. Too few samples pair up to say how many."], {}
+    total = _queries_needed(
+        analysis, pilots, trials, have, alpha * (LAST_SHARE if "looks" in settings else 1)
+    )
+    if total is None:
+        return ["No feasible number of queries is likely to settle it at this margin."], {}
+
+    sentences = [f"About {total - have:,} more queries, {total:,} in all, would probably settle it."]
+    options = {"n_queries": str(total)}
+    if int(settings.get("queries_available", "0").split(",")[0]) < total:
+        options["queries"] = "MORE_QUERIES.csv"
+    if is_extension and not context.look:
+        sentences.append(f"That is a second look, which afml cannot count here: give it --alpha {alpha:g}.")
+    elif is_extension:
+        sentences.append(f"That allows for its being look {look}, which has less of alpha.")
+        if context.options is not None and ("unpinned" in settings or "judge_unpinned" in settings):
+            options["reuse"] = context.upstream["judge"][0]
+            sentences.append("Keep --reuse only if you know that the service's model has not changed.")
+    return sentences, options
 
 
 def _pilots(gaps: list[Contrast], trials: pd.DataFrame) -> list[Pilot]:
@@ -102,9 +128,11 @@ def _pilots(gaps: list[Contrast], trials: pd.DataFrame) -> list[Pilot]:
         return []
 
 
-def _queries_needed(analysis: Analysis, pilots: list[Pilot], trials: pd.DataFrame, have: int) -> int | None:
+def _queries_needed(
+    analysis: Analysis, pilots: list[Pilot], trials: pd.DataFrame, have: int, alpha: float
+) -> int | None:
     design = analysis.design
-    aim = Aim(margin=design.margin, alpha=design.alpha, n_contrasts=len(lookup.contrasts(analysis, TIER_GAP)))
+    aim = Aim(margin=design.margin, alpha=alpha, n_contrasts=len(lookup.contrasts(analysis, TIER_GAP)))
     samples = int(trials.groupby(["query_id", "tier", "condition"]).size().median())
     totals = []
     for pilot in pilots:
@@ -121,7 +149,7 @@ def _ever_knew(analysis: Analysis) -> bool:
 
 
 def _again(context: Context, **changes: str) -> str:
-    """The study's own command with some options changed. It reuses what is finished."""
+    """The study's own command with some options changed."""
     if context.options is None:
         return ""
     words = ["afml", "run"]
