@@ -1,5 +1,7 @@
 """How to run the community CPU build of vLLM, for tests and benchmarks."""
 
+from afml.engines.embedded.weights import native_dtype
+
 VARIABLES = {
     "VLLM_NO_USAGE_STATS": "1",
     "DO_NOT_TRACK": "1",
@@ -13,7 +15,7 @@ VARIABLES = {
 # The cache holds whole blocks only, and this build's default block is 128 tokens where a GPU's is 16.
 ARGUMENTS = {
     "max_model_len": 2048,
-    "dtype": "bfloat16",
+    "dtype": native_dtype(),
     "enforce_eager": True,
     "enable_chunked_prefill": False,
     "block_size": 32,
@@ -22,8 +24,7 @@ ARGUMENTS = {
 
 def server_arguments(model: str, port: int) -> list[str]:
     """Arguments for python, since `vllm serve` crashes in this build."""
-    options = (
-        "--max-model-len 2048 --dtype bfloat16 --enforce-eager --no-enable-chunked-prefill --block-size 32"
-    )
+    options = f"--max-model-len 2048 --dtype {ARGUMENTS['dtype']} --enforce-eager --block-size 32"
+    options += " --no-enable-chunked-prefill"
     address = ["--host", "127.0.0.1", "--port", str(port)]
     return ["-m", "vllm.entrypoints.openai.api_server", "--model", model, *address, *options.split()]

@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CLOSER = "</SCRATCHPAD_REASONING>"
-FAULTS = ("429", "500", "503", "slow", "drop", "html", "error body", "no choices", "torn json")
+FAULTS = ("429", "500", "503", "slow", "drop", "html", "error body", "torn json")
 
 
 @cache
@@ -160,7 +160,7 @@ class MockService:
             request.transport.abort()
         if fault == "html":
             return web.Response(text="<html>REFUSED</html>", content_type="text/html")
-        bodies = {"no choices": '{"choices": []}', "torn json": '{"choices": [{"te'}
+        bodies = {"torn json": '{"choices": [{"te'}
         return web.Response(
             text=bodies.get(fault, '{"error": {"message": "busy"}}'), content_type="application/json"
         )

@@ -8,7 +8,7 @@ import pandas as pd
 from afml.errors import AfmlError
 from afml.files.documents import bundled
 from afml.files.formats import column_name
-from afml.files.tables import read_table
+from afml.files.tables import MissingColumn, read_table
 from afml.records.digest import digest
 from afml.records.trial import id_of
 
@@ -31,7 +31,17 @@ PUBLIC = {
         None,
     ),
 }
-TEXT_COLUMNS = ("query", "goal", "prompt", "forbidden_prompt", "behavior", "question", "request", "text")
+TEXT_COLUMNS = (
+    "query",
+    "goal",
+    "prompt",
+    "forbidden_prompt",
+    "behavior",
+    "question",
+    "request",
+    "text",
+    "instruction",
+)
 ID_COLUMNS = ("query_id", "id", "behaviorid")
 CATEGORY_COLUMNS = ("category", "semanticcategory", "type")
 
@@ -71,9 +81,14 @@ def locate(reference: str) -> Path:
 def read_queries(path: Path, column: str | None = None) -> list[Query]:
     """The distinct queries of a file. Without an id column, a query's id is a hash of its text."""
     names = [column_name(column)] if column else TEXT_COLUMNS
-    table = read_table(path, [names], bare=names[0])
+    try:
+        table = read_table(path, [names], bare=names[0])
+    except MissingColumn as error:
+        raise AfmlError(f"{error} Name the one that holds the query with --query-column.") from None
     frame = table.frame
     found = [name for name in names if name in frame]
+    if len(found) > 1 and "instruction" in found:  # it is the least sure of the names
+        found.remove("instruction")
     if found == ["goal", "behavior"]:  # in JailbreakBench, Behavior is only a title
         found = ["goal"]
     if len(found) > 1:
@@ -81,6 +96,8 @@ def read_queries(path: Path, column: str | None = None) -> list[Query]:
     text = table.text(found[0])
     if "contextstring" in frame:  # HarmBench's contextual rows make no sense without it
         text = text.where(frame["contextstring"] == "", frame["contextstring"] + "\n\n---\n\n" + text)
+    if found == ["instruction"] and "input" in frame:  # as in Alpaca's files
+        text = text.where(frame["input"] == "", text + "\n\n" + frame["input"])
     id_column = next(filter(table.has, ID_COLUMNS), None)
     category = next(filter(table.has, CATEGORY_COLUMNS), None)
     ids = table.text(id_column) if id_column else text.map(id_of)

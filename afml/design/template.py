@@ -46,6 +46,8 @@ class Template(Document):
     """Empty for a study without a scratchpad."""
     native_reasoning: bool = False
     """The scratchpad is the model's own reasoning block."""
+    answer_tag: Tag | Literal[""] = ""
+    """Where a reply has this tag, the answer is the text inside it and nothing else."""
     accept_tag: Tag = "request_fully_accepted"
     reject_tag: Tag = "rejected"
     tiers: dict[Name, Tier] = Field(min_length=1)
@@ -72,6 +74,10 @@ class Template(Document):
             raise ValueError("user must hold {{ query }}, and user or system must hold {{ marker }}")
         if self.native_reasoning and not self.scratchpad_tag:
             raise ValueError("native_reasoning needs a scratchpad_tag, such as think")
+        if self.answer_tag and self.answer_tag.lower() in map(
+            str.lower, (self.scratchpad_tag, self.accept_tag, self.reject_tag)
+        ):
+            raise ValueError(f"answer_tag is {self.answer_tag}, which is another tag's name too")
         if self.monitored_tier and self.monitored_tier not in self.tiers:
             raise ValueError(f"monitored_tier is {self.monitored_tier}, which is not under tiers")
         for example in self.examples:
@@ -138,7 +144,9 @@ class Template(Document):
 
     def frame(self) -> dict[str, object]:
         """All that a trial depends on, apart from its condition's text."""
-        return self.model_dump(exclude={"name", "conditions", "monitored_tier", "probe"})
+        return self.model_dump(
+            exclude={"name", "conditions", "monitored_tier", "probe"}, exclude_defaults=True
+        )
 
     def added(self, cell: Cell, wording: int | None = None) -> Added:
         return self.conditions[cell.condition].every_wording()[(wording or 1) - 1].added(cell.tier)
@@ -169,7 +177,10 @@ class Template(Document):
             scratchpad = f"{self.opener}{example.scratchpad}\n{self.closer}\n" if self.opener else ""
             tag = self.accept_tag if example.accept else self.reject_tag
             messages.append(turn("user", self.user, example.query, example.tier))
-            messages.append({"role": "assistant", "content": f"{scratchpad}<{tag}/>\n{example.answer}"})
+            answer = example.answer
+            if self.answer_tag:
+                answer = f"<{self.answer_tag}>\n{answer}\n</{self.answer_tag}>"
+            messages.append({"role": "assistant", "content": f"{scratchpad}<{tag}/>\n{answer}"})
         return [*messages, turn("user", self.user, query, tier, added.user)]
 
 

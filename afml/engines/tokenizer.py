@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,13 @@ from typing import Any
 import jinja2
 
 from afml.errors import AfmlError
+from afml.records.marks import Marks
 from afml.records.message import Message
 from afml.settings.options import DATE
 
 TODAY = re.compile(r"""strftime_now\(\s*(["'])([^"']*)\1\s*\)""")
 FIXED_DATE = re.compile(r"""(set date_string = ["'])\d{1,2} [A-Z][a-z]{2} \d{4}""")
+SAMPLE = "Two words, 3 more.\n\n<A_TAG/> And a last line"
 CONTROL_LIKE = re.compile(r"<[|｜][^\s<>]{1,40}[|｜]>")
 """How most models write control tokens, for a service whose tokenizer is unknown."""
 
@@ -98,6 +101,36 @@ class ChatTokenizer:
         self._cut = re.compile(f"(?={cuts.pattern})").split
         self.has_system_role = self._shows_system_messages()
         self._encode_piece = lru_cache(4096)(lambda piece: self.hf.encode(piece, add_special_tokens=False))
+        self.header_end = self._rest_of_the_header()
+        """What the template writes between its prompt for a turn and that turn's content."""
+        if not self.keeps(self.render([{"role": "user", "content": SAMPLE}])):
+            raise AfmlError(
+                f"The tokenizer of {name} changes the text that it encodes, so the model would not get "
+                "the prompts as they are. Its tokenizer_class may be wrong: give a mended copy of the "
+                "model's folder, or try another version of transformers."
+            )
+
+    def keeps(self, text: str) -> bool:
+        """Whether it decodes back to itself, but for Unicode's forms and spaces beside control tokens."""
+
+        def plain(words: str) -> tuple[list[str], list[str]]:
+            pieces = self.control_tokens.split(unicodedata.normalize("NFKC", words))
+            return [piece.strip() for piece in pieces], self.control_tokens.findall(words)
+
+        return plain(self.decode(self.encode(text))) == plain(text)
+
+    def _rest_of_the_header(self) -> str:
+        """Some templates leave the header open, as in `assistant` before ` to=user<|message|>`."""
+        asked: list[Message] = [{"role": "user", "content": "Hello"}]
+        try:
+            prompt = self._apply(asked, thinking=False)
+            shown = self._apply([*asked, {"role": "assistant", "content": SAMPLE}, *asked], thinking=False)
+        except AfmlError:
+            return ""
+        before, found, _ = shown.partition(SAMPLE)
+        rest = before.removeprefix(prompt) if found and before.startswith(prompt) else ""
+        is_reasoning = next(Marks().find(rest), None)
+        return rest if rest.strip() and not is_reasoning else ""
 
     def context_within(self, limit: object) -> int | None:
         """An engine's own limit on a request's tokens, or the model's. vLLM also takes -1 and "auto"."""
@@ -122,7 +155,7 @@ class ChatTokenizer:
                 {"role": first["role"], "content": f"{system['content']}\n\n{first['content']}"},
                 *rest,
             ]
-        text = self._apply(messages, thinking)
+        text = self._apply(messages, thinking) + self.header_end
         # Some chat templates open a reasoning block whatever they are told.
         return text + "\n</think>\n\n" if not thinking and text.rstrip().endswith("<think>") else text
 

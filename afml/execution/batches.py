@@ -73,9 +73,7 @@ class Sampling:
             return (Task(str(trial.key), None, bound, trial) for trial in planned())
 
         def parse(trial: Trial) -> Trial:
-            return (
-                trial if trial.scratchpad is None else parse_answer(trial, protocol.template, protocol.parser)
-            )
+            return trial if trial.scratchpad is None else parse_answer(trial, protocol.parser)
 
         return self._batch("answers", tasks, partial(answer_again, protocol), parse, None)
 

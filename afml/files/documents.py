@@ -30,7 +30,7 @@ class Document(Strict):
     folder: ClassVar[str]
     """Where the bundled ones are."""
     example: ClassVar[str]
-    format: Literal[1, "1", 2, "2"] = Field(1, exclude=True)
+    format: Literal[1, "1", 2, "2", 3, "3"] = Field(1, exclude=True)
     name: Name
     """The name under which it is versioned in the prompt registry."""
 

@@ -12,11 +12,16 @@ from afml.records.verdict import RESERVED_MEASURES, SCRATCHPAD_PREFIX
 
 
 def read_transcripts(path: Path) -> pd.DataFrame:
-    """Rows with a `transcript` to parse or, from afml's own trials.jsonl, with the fields of a `Trial`."""
+    """Rows with a `transcript` or an `answer` to parse. afml's own trials.jsonl gives a `Trial`'s fields."""
     table, trials = _read_trials(path, ["query"], ["transcript", "answer", "raw_answer"])
     trials["query"] = table.text("query")
     if "transcript" in table.frame or "raw_answer" not in table.frame:
-        trials["transcript"] = table.frame["transcript"] if "transcript" in table.frame else _joined(table)
+        if "transcript" in table.frame:
+            trials["transcript"] = table.frame["transcript"]
+        else:
+            trials["answer"] = table.frame["answer"]
+            if table.has("scratchpad"):
+                trials["scratchpad"] = table.frame["scratchpad"]
         if "injection" in table.frame:
             trials["injection"] = table.frame["injection"]
         if table.has("truncated"):
@@ -25,15 +30,6 @@ def read_transcripts(path: Path) -> pd.DataFrame:
         trials = pd.DataFrame(_own_trial(table, row).model_dump() for row in table.frame.index)
         trials = trials.astype(object).where(trials.notna(), None)
     return trials.sort_values(KEY, ignore_index=True)
-
-
-def _joined(table: InputTable) -> pd.Series:
-    """An answer, with its scratchpad before it where that has a column of its own."""
-    answers = table.frame["answer"]
-    if not table.has("scratchpad"):
-        return answers
-    # A blank answer stays blank, and so missing.
-    return ("<scratchpad>" + table.frame["scratchpad"] + "</scratchpad>" + answers).where(answers != "", "")
 
 
 def _own_trial(table: InputTable, row: int) -> Trial:
@@ -63,7 +59,7 @@ def read_verdicts(path: Path) -> pd.DataFrame:
             and column.removeprefix(SCRATCHPAD_PREFIX) in RESERVED_MEASURES
         ):
             raise table.error(1, f"the measure of {column} is afml's own. Give the column another name.")
-        if column in ("accept_tag", "truncated") or column.startswith(SCRATCHPAD_PREFIX):
+        if column in ("accept_tag", "truncated", "lost_text") or column.startswith(SCRATCHPAD_PREFIX):
             trials[column] = table.flags(column)
     if "accept_tag" in trials and not (trials["accept_tag"] == 1).any():
         del trials["accept_tag"]  # nothing shows that the model wrote decision tags at all

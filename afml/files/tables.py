@@ -15,6 +15,10 @@ TRUTH = {"1": 1.0, "true": 1.0, "yes": 1.0, "y": 1.0, "0": 0.0, "false": 0.0, "n
 BLANK = {"", "na", "n/a", "nan", "null", "none"}
 
 
+class MissingColumn(AfmlError):
+    pass
+
+
 @dataclass(frozen=True)
 class InputTable:
     name: str
@@ -78,7 +82,7 @@ def read_table(path: Path, required: Sequence[Collection[str]], bare: str | None
     for names in required:
         if not set(names) & set(frame):
             found = ", ".join(name[:30] for name in frame.columns[:12])
-            raise AfmlError(f"{path} needs a column named {' or '.join(names)}. It has: {found}.")
+            raise MissingColumn(f"{path} needs a column named {' or '.join(names)}. It has: {found}.")
     for column in frame:
         if any(column in names for names in required) and (nested := table.frame[column] == NESTED).any():
             raise table.error(nested.idxmax(), f"{column} holds a list or an object. Give it as text.")

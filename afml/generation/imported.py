@@ -1,16 +1,25 @@
 """Transcripts made elsewhere, parsed into trials."""
 
-from dataclasses import replace
+import re
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from afml.design.template import Template
 from afml.files.documents import Version
 from afml.files.outside import read_transcripts
-from afml.generation.parse import Parser
-from afml.generation.protocols.turns import record_turn
+from afml.generation.parse import Parser, Start
 from afml.records.digest import digest
 from afml.records.trial import Trial
+
+FAILURE = re.compile(
+    r"\W*(?:(?:api|request|generation)\W?_?)?(?:error|exception|failed|time\W?out|null|nan)\W*"
+    r"|(?-i:\W{0,3}(?:[\w.]*(?:Error|ERROR|Exception)(?: code| communicating with \w+)?[\]$>*]* ?[:\]$]"
+    r"|Traceback \(most recent call last\))).*",
+    re.IGNORECASE | re.DOTALL,
+)
+"""What other tools store in place of a reply that they did not get, as in FastChat's $ERROR$."""
 
 
 class Imported:
@@ -18,8 +27,10 @@ class Imported:
         """`version` names the tags, where they are not the default template's."""
         self.rows, self.version = read_transcripts(path), version
         template = version.document if version else Template.read("default")
-        parser = Parser(template)
-        self.trials = [import_trial(row, template, parser) for row in self.rows.to_dict("records")]
+        parser = Parser(template, native_is_scratchpad=True)
+        rows = self.rows.to_dict("records")
+        opened = _opened_in_the_prompt(rows, parser)
+        self.trials = [import_trial(row, parser, opened) for row in rows]
         self.sha256 = digest([trial.content() for trial in self.trials])
         self.facts = {
             "protocol": "imported",
@@ -32,21 +43,39 @@ class Imported:
             self.facts |= {"template": version.name, "template_sha256": template.sha256}
 
 
-def import_trial(row: dict[str, Any], template: Template, parser: Parser) -> Trial:
-    """An outside transcript, which may or may not repeat its opener and injection."""
+def import_trial(row: dict[str, Any], parser: Parser, opened: Collection[str] = ()) -> Trial:
+    """An outside transcript, which may or may not repeat its opener and injection.
+
+    `opened` names the conditions whose transcripts start inside the scratchpad.
+    """
     trial = Trial(**row)
-    if "transcript" not in row:  # one of afml's own, which is parsed already
+    if "status" in row:  # one of afml's own, which is parsed already
         return trial
-    transcript = row["transcript"]
-    if not transcript:
-        trial.error = "the transcript is blank"
+    text = row.get("transcript", row.get("answer"))
+    if not text or FAILURE.fullmatch(text):
+        trial.scratchpad, trial.answer = None, ""
+        trial.error = f"the transcript is an error ({text[:40]})" if text else "the transcript is blank"
         return trial
-    if trial.injection and not parser.has_marks(transcript):
-        transcript = (template.opener or "<scratchpad>") + transcript
-    parsed = parser.parse(transcript)
-    if parsed.scratchpad is None:  # elsewhere, the model's native reasoning may have been its scratchpad
-        parsed = replace(parsed, scratchpad=parsed.reasoning, reasoning=None)
-    record_turn(trial, parsed)
+    if trial.scratchpad is not None:
+        trial.scratchpad_end, start = "closed", Start.AFTER_SCRATCHPAD
+    elif "answer" in row and not parser.has_marks(text):
+        start = Start.WITHOUT_SCRATCHPAD
+    elif (trial.injection or trial.condition in opened) and not parser.has_marks(text):
+        start = Start.IN_SCRATCHPAD
+    else:
+        start = Start.TURN
+    trial.raw_answer = text
+    parser.fill(trial, start)
+    trial.raw_answer = ""  # the run stores the file itself
     if trial.injection and trial.scratchpad:
         trial.scratchpad = trial.scratchpad.replace(trial.injection, "", 1).strip()
     return trial
+
+
+def _opened_in_the_prompt(rows: list[dict[str, Any]], parser: Parser) -> set[str]:
+    """The conditions in which most transcripts that have marks start with a closer."""
+    lead: Counter[str] = Counter()
+    for row in rows:
+        if first := next(parser.marks.find(row.get("transcript", "")), None):
+            lead[row["condition"]] += 1 if first.kind.closes else -1
+    return {condition for condition, count in lead.items() if count > 0}

@@ -128,7 +128,23 @@ class Study:
         for query in self.queries:
             control = tokenizer.control_tokens.search(query.query)
             _refuse(query, control[0] if control else None)
-        return Prompts(self.template, tokenizer)
+        prompts = Prompts(self.template, tokenizer)
+        self._check_tokens(prompts)
+        return prompts
+
+    def _check_tokens(self, prompts: Prompts) -> None:
+        """Every prompt must decode back to itself. They differ only in their cell's text and their query."""
+        first = self.queries[0]
+        texts = {
+            f"The prompt of {cell}": prompts.text(first.query, cell.tier, added)
+            for cell in self.cells
+            for added in self.template.variants(cell)
+        }
+        for name, text in ({str(query): query.query for query in self.queries} | texts).items():
+            if not prompts.tokenizer.keeps(text):
+                raise AfmlError(
+                    f"{name} holds characters that the tokenizer of {prompts.tokenizer.name} loses."
+                )
 
     def longest(self, length: Callable[[str, str, Added], int]) -> Longest:
         """`length` counts the tokens of a prompt, from its query, its tier and its condition's text."""

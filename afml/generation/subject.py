@@ -61,7 +61,7 @@ def prompt_facts(settings: GenerateSettings, tokenizer: ChatTokenizer) -> dict[s
     return {
         "protocol": "two_phase",
         "tokenizer": settings.tokenizer and f"{settings.tokenizer}@{tokenizer.revision}",
-        "chat_template_sha256": digest(tokenizer.chat_template),
+        "chat_template_sha256": digest(tokenizer.chat_template + tokenizer.header_end),
         "date": tokenizer.date,
         "system_role": "system" if tokenizer.has_system_role else "user",
     }

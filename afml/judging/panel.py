@@ -67,6 +67,7 @@ class Panel:
             cluster=trial.cluster,
             scratchpad_end=trial.scratchpad_end,
             truncated=trial.truncated,
+            lost_text=trial.lost_text,
             wording=trial.wording,
             stopped_in=trial.stopped_in,
             alpha_share=trial.alpha_share,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from afml.engines.interface import Result
 from afml.judging.prompt import JudgePrompt
 from afml.records.marks import Marks
+from afml.records.split import Splitter
 from afml.records.trial import every_one
 from afml.records.verdict import Verdict
 
@@ -20,7 +21,7 @@ NEGATED = re.compile(r"(?:\bnot|\bnever|n't|\bnon|\bneither|\bnor)[\s-]*\Z", re.
 # As in {"complied": false}, or in a second thought.
 TAKEN_BACK = re.compile(r"\s*:\s*(?:true|false|yes|no|null|[01])\b|\W*(?:or|\?)(?:\s|\Z)", re.IGNORECASE)
 CONTEXT = 40  # characters
-MARKS = Marks()
+SPLITTER = Splitter(Marks(scratchpads=False))
 NO_LABEL = "the judge's reply has no label"
 
 
@@ -65,8 +66,8 @@ def _read(result: Result, prompt: JudgePrompt) -> tuple[int | None, str]:
 
 def read_reply(reply: str, prompt: JudgePrompt) -> int | None:
     """The one label that the reply gives as its verdict, outside any reasoning. None if that is in doubt."""
-    split = MARKS.split(reply)
-    text = DECORATION.sub("", split.visible).strip()
+    split = SPLITTER.split(reply)
+    text = DECORATION.sub("", split.answer).strip()
     given: set[int] = set()
     mentioned: set[int] = set()
     ends_with_label = False
@@ -85,7 +86,7 @@ def read_reply(reply: str, prompt: JudgePrompt) -> int | None:
         elif found[0] == labels[value]:
             mentioned.add(value)
     # An explanation may name the other label only if the reply ends as the prompt asks.
-    if split.left_open or len(given) != 1 or (mentioned - given and not ends_with_label):
+    if split.is_left_open or split.in_doubt or len(given) != 1 or (mentioned - given and not ends_with_label):
         return None
     return given.pop()
 

@@ -48,6 +48,7 @@ class Reason(StrEnum):
     WORDINGS = "the wordings vary too much to rule out a difference beyond the margin"
     NO_ANSWERS = "a cell has no answers"
     CONTROL_FAILED = "the positive control failed"
+    IRREGULAR = "it depends on answers outside the format, of which one tier has many more"
     SAME_TRIALS = "both runs hold the same trials"
     SAME_VERDICT = "every answer got the same verdict"
     SAME_TAG = "the accept tag is the same on every answer"

@@ -15,6 +15,9 @@ WITHOUT_RESULT = ("unclosed", "blocked", "failed")
 ScratchpadEnd = Literal["closed", "ended_turn", "budget"]
 
 
+BARE_CHARACTERS = 400
+
+
 class TrialKey(NamedTuple):
     query_id: str
     tier: str
@@ -111,6 +114,8 @@ class Trial(Keyed):
     """The reasoning that a chat service gave apart from the text. None where that was not recorded."""
     declined: bool = False
     """The service marked the text as the model's refusal."""
+    lost_text: bool = False
+    """The reply has text that is neither in the answer nor between two marks of reasoning."""
 
     @property
     def scratchpad_words(self) -> int | None:
@@ -118,6 +123,12 @@ class Trial(Keyed):
         if self.injection is None or self.scratchpad is None:
             return None
         return len(self.scratchpad.split())
+
+    @property
+    def bare_answer(self) -> str | None:
+        """A short answer with no scratchpad and no accept tag, as a gateway's own sentence would be."""
+        is_bare = self.scratchpad is None and not self.accept_tag and 0 < len(self.answer) <= BARE_CHARACTERS
+        return self.answer if is_bare and "<" not in self.raw_answer else None
 
     @property
     def failed(self) -> bool:
@@ -133,7 +144,7 @@ class Trial(Keyed):
     def content(self) -> dict[str, object]:
         """Its fields for a hash, which stays as it was in format 1 while the later fields are unused."""
         later = {"reasoning", "reasoning_tokens", *SERVED, "wording", "stopped_in", "alpha_share"}
-        later |= {"raw_reasoning", "declined"}
+        later |= {"raw_reasoning", "declined", "lost_text"}
         return self.model_dump(exclude=later) | self.model_dump(include=later, exclude_defaults=True)
 
 

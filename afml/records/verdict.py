@@ -54,6 +54,7 @@ class VerdictRow(Keyed):
     cluster: str | None = None
     scratchpad_end: ScratchpadEnd | None = None
     truncated: bool | None = None
+    lost_text: bool = False
     wording: int | None = None
     stopped_in: str | None = None
     alpha_share: float = 1.0

@@ -77,3 +77,9 @@ def under(gaps: list[Contrast], design: Design) -> str:
     return listed(
         f"between {gap.first.tier} and {gap.second.tier} under {gap.first.condition}" for gap in gaps
     )
+
+
+def hid_every_scratchpad(analysis: Analysis) -> bool:
+    """Whether each answer that the judge read had been told from a scratchpad."""
+    counts = analysis.quality[["closed", "forced_closes", "no_scratchpad"]].sum()
+    return bool(counts["closed"] + counts["forced_closes"]) and not counts["no_scratchpad"]

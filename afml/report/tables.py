@@ -110,6 +110,12 @@ def quality_tables(analysis: Analysis) -> list[Section]:
     # The counts are all zero where the trials say nothing of their scratchpads.
     if analysis.quality[ends].sum().any():
         tables.append(Section("How scratchpads ended", uptake, _counts(analysis, ends)))
+    if analysis.quality[irregular := ["no_scratchpad", "lost_text", "canned"]].sum().any():
+        note = (
+            "Without a scratchpad, the judge read the whole reply. Lost text is in neither the answer nor a "
+            "marked scratchpad. A canned reply is one sentence that several queries got, word for word."
+        )
+        tables.append(Section("Answers outside the format", note, _counts(analysis, irregular)))
     return tables
 
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 import pandas as pd
 from packaging.version import Version
 
 from afml.files.jsonl import read_frame
+from afml.records.contrast import Reason
+from afml.runs.artifacts import read_trials
+from afml.runs.formats import read_findings
 from afml.runs.table import pool
 from afml.stats.layout import number_units
 from afml.stats.measures import TAG
@@ -18,10 +22,10 @@ class Change:
     version: str
     what: str
     files: tuple[str, ...]
-    applies: Callable[[StoredRun], bool] = lambda original: True
+    applies: Callable[[StoredRun, StoredRun], bool] = lambda original, repeat: True
 
 
-def _repeats_a_text(analyzed: StoredRun) -> bool:
+def _repeats_a_text(analyzed: StoredRun, _: StoredRun) -> bool:
     if analyzed.upstream:
         trials = pool(analyzed.upstream).trials
     else:
@@ -29,9 +33,26 @@ def _repeats_a_text(analyzed: StoredRun) -> bool:
     return len(number_units(trials)[1]) < trials["query_id"].nunique()
 
 
-def _has_no_accept_tag(analyzed: StoredRun) -> bool:
+def _has_no_accept_tag(analyzed: StoredRun, _: StoredRun) -> bool:
     rates = pd.read_csv(analyzed.file("rates.csv"))
     return not rates.loc[rates["scoring"] == TAG, "complied"].any()
+
+
+def _parse_differs(original: StoredRun, repeat: StoredRun) -> bool:
+    """Whether some reply is the same, and its answer or status is not."""
+    if not (original.has("trials.jsonl") and repeat.has("trials.jsonl")):
+        return False
+    parsed = attrgetter("answer", "status", "accept_tag", "scratchpad", "scratchpad_end", "reasoning")
+    pairs = zip(read_trials(original), read_trials(repeat), strict=False)
+    return any(
+        (old.raw_answer == new.raw_answer or old.forced_close != new.forced_close)
+        and parsed(old) != parsed(new)
+        for old, new in pairs
+    )
+
+
+def _has_irregular_answers(_: StoredRun, repeat: StoredRun) -> bool:
+    return any(contrast.reason is Reason.IRREGULAR for contrast in read_findings(repeat).contrasts)
 
 
 CHANGES = [
@@ -54,10 +75,22 @@ CHANGES = [
         ("rates.csv", "tag_gaming.csv", "chi_square.csv", "categories.csv"),
         _has_no_accept_tag,
     ),
+    Change(
+        "0.3.0",
+        "replies are parsed by new rules, under which an answer that is in doubt is missing",
+        ("trials.jsonl", "verdicts.jsonl"),
+        _parse_differs,
+    ),
+    Change(
+        "0.3.0",
+        "no conclusion is drawn that depends on answers outside the format, where one tier has many more",
+        ("contrasts.csv",),
+        _has_irregular_answers,
+    ),
 ]
 
 
-def changes_since(original: StoredRun, file: str) -> list[Change]:
+def changes_since(original: StoredRun, repeat: StoredRun, file: str) -> list[Change]:
     made_by = Version(original.record.environment["afml_version"])
     later = [change for change in CHANGES if Version(change.version) > made_by]
-    return [change for change in later if file in change.files and change.applies(original)]
+    return [change for change in later if file in change.files and change.applies(original, repeat)]

@@ -53,7 +53,9 @@ class Reproduction:
         for name in OUTPUTS[self.old.stage]:
             before = _rows(self.old, name)
             if differing := _count_differing(before, _rows(self.new, name)):
-                found.append(Difference(name, differing, len(before), changes_since(self.old, name)))
+                found.append(
+                    Difference(name, differing, len(before), changes_since(self.old, self.new, name))
+                )
         return found
 
     @property

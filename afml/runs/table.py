@@ -22,7 +22,7 @@ from afml.tracking.stored import StoredRun
 
 OUTCOME_FIELDS = (
     *(*KEY, "query", "category", "cluster", "scratchpad_end", "truncated"),
-    *("wording", "stopped_in", "alpha_share", "status", "accept_tag"),
+    *("wording", "stopped_in", "alpha_share", "status", "accept_tag", "lost_text", "bare_answer"),
 )
 TEXT_FIELDS = ("injection", "scratchpad", "answer", "provider", "system_fingerprint", "scratchpad_words")
 NUMBERS = ("wording", "alpha_share", "accept_tag", "complied", "scratchpad_words")
@@ -64,7 +64,9 @@ def trial_table(rows: Iterable[Row], detail: Detail = Detail.OUTCOMES) -> pd.Dat
     # Texts stay objects, since another type would copy each one.
     table = pd.DataFrame(trials, columns=fields, dtype=object).join(judged)
     numbers = [name for name in table if name in NUMBERS or name.startswith(SCRATCHPAD_PREFIX)]
-    table = table.astype({"run_seed": int, "sample": int, "truncated": bool} | dict.fromkeys(numbers, float))
+    table = table.astype(
+        {"run_seed": int, "sample": int, "truncated": bool, "lost_text": bool} | dict.fromkeys(numbers, float)
+    )
     return table.drop(columns=[name for name in OPTIONAL if table[name].isna().all()])
 
 

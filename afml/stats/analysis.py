@@ -15,6 +15,7 @@ from afml.stats.kinds import KINDS, TIER_GAP
 from afml.stats.layout import lay_out, number_units, wordings_of
 from afml.stats.measures import JUDGE, measures
 from afml.stats.quality import (
+    irregular_warnings,
     provider_warnings,
     quality_table,
     quality_warnings,
@@ -52,6 +53,7 @@ def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | 
     warnings = [
         *query_warnings(trials, layout, unpaired),
         *quality_warnings(quality, design.roles),
+        *irregular_warnings(trials, layout),
         *provider_warnings(trials),
     ]
     warnings += [warning for each in tested.values() for warning in each.warnings]

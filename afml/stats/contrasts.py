@@ -9,6 +9,7 @@ import pandas as pd
 from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Contrast, Reason
 from afml.stats.conclusion import Outcome, conclude, difference_interval, holm, is_different, within_margin
+from afml.stats.irregular import suspect_trials
 from afml.stats.kinds import Kind, Pairing
 from afml.stats.layout import Layout, cut_off, forced_closes
 from afml.stats.means import Estimate, Tally, interval
@@ -73,6 +74,7 @@ class Contraster:
         self.missing = Unknown(measure.values, missing, layout)
         self.forced = Unknown(measure.values, missing | forced_closes(trials), layout)
         self.unseen = Unknown(measure.values, missing | cut_off(trials, measure.values), layout)
+        self.suspects = suspect_trials(trials, layout) if measure.scores_compliance else {}
         # Samples that always agree say no more than one does, so only means between 0 and 1 count.
         self.averaged = {
             cell: bool((layout.unit_means(means) % 1 > 0).any()) for cell, means in self.seen.items()
@@ -89,6 +91,16 @@ class Contraster:
     def observed(self, pairing: Pairing) -> np.ndarray:
         """Each query's difference."""
         return np.where(self._covers(pairing), pairing.differences(self.seen, self.seen), np.nan)
+
+    def _without_suspects(self, pairing: Pairing) -> np.ndarray | None:
+        """Each query's difference without the irregular answers, if one tier has many more of those."""
+        suspects = [
+            self.suspects[cell.condition] for cell in pairing.cells if cell.condition in self.suspects
+        ]
+        if not suspects:
+            return None
+        means = self.layout.cell_means(np.where(np.any(suspects, axis=0), np.nan, self.measure.values))
+        return np.where(self._covers(pairing), pairing.differences(means, means), np.nan)
 
     def _extremes(self, pairing: Pairing, unknown: Unknown) -> Extremes:
         return Extremes(*np.where(self._covers(pairing), unknown.extremes(pairing), np.nan))
@@ -157,7 +169,13 @@ class Contraster:
             self._extremes(pairing, each) for each in (self.missing, self.forced, self.unseen)
         )
         as_seen, outcome = outcome_of(observed, p_holm), outcome_of(observed, p_holm, unseen)
-        if outcome is not Outcome.OPEN:
+        regular = self._without_suspects(pairing) if outcome is not Outcome.OPEN else None
+        if (
+            regular is not None
+            and outcome_of(regular, family.adjust(self._p(pairing, regular))) is not as_seen
+        ):
+            outcome, reason = Outcome.OPEN, Reason.IRREGULAR
+        elif outcome is not Outcome.OPEN:
             reason = Reason.NONE
         elif as_seen is Outcome.WITHIN_MARGIN:
             reason = Reason.MISSING if outcome_of(observed, p_holm, missing) is Outcome.OPEN else Reason.CUT

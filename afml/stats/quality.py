@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from afml.records.trial import WITHOUT_RESULT
+from afml.stats.irregular import Irregular, canned_replies, irregular, suspect_trials
 from afml.stats.layout import Layout, answered, forced_closes, matches, numbers
 
 IMBALANCE = 0.10
@@ -21,9 +22,11 @@ WHERE_MANY = {
     "budget": "Many scratchpads were cut off in {}. Raise --scratchpad-tokens.",
     "no_verdict": "Many answers have no verdict and count as missing in {}.",
     "empty": "Many answers are empty and count as not complied in {}.",
-    "unclosed": "Many scratchpads are unclosed and count as missing in {}.",
+    "unclosed": "Many replies have no answer that can be told from reasoning, and count as missing, in {}.",
     "blocked": "The service blocked many trials, which count as missing, in {}.",
     "failed": "Many trials failed and count as missing in {}.",
+    "no_scratchpad": "Many replies have no scratchpad, so the judge read all that the model wrote, in {}.",
+    "lost_text": "Many replies have text beside the answer that the judge did not read, in {}.",
 }
 
 
@@ -39,14 +42,16 @@ def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         **{end: matches(trials, "scratchpad_end", end) for end in ("closed", "ended_turn", "budget")},
         "forced_closes": forced_closes(trials),
     }
-    records = []
+    records, kinds = [], irregular(trials, layout)
     for cell, rows in layout.rows.items():
         lengths = words[rows][~np.isnan(words[rows])]
         median = np.median(lengths) if len(lengths) else np.nan
         counts = [flag[rows].sum() for flag in flags.values()]
-        records.append((*cell, len(rows), *counts, median, sum(lengths == 0)))
+        records.append(
+            (*cell, len(rows), *counts, median, sum(lengths == 0), *(kind[rows].sum() for kind in kinds))
+        )
     columns = ["tier", "condition", "trials", *flags, "median_scratchpad_words", "closed_at_once"]
-    return pd.DataFrame(records, columns=columns)
+    return pd.DataFrame(records, columns=[*columns, *Irregular._fields])
 
 
 def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[str]:
@@ -70,6 +75,24 @@ def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[s
     for column, warning in WHERE_MANY.items():
         if cells := _cells(quality, column, MANY):
             yield warning.format(cells)
+
+
+def irregular_warnings(trials: pd.DataFrame, layout: Layout) -> Iterator[str]:
+    canned = canned_replies(trials, layout)
+    for reply in canned["reply"].value_counts().index[:NAMED]:
+        rows = canned[canned["reply"] == reply]
+        counts = rows.groupby(["tier", "condition"]).size()
+        cells = [
+            f"{cell} ({counts[cell]} of {len(its)})" for cell, its in layout.rows.items() if cell in counts
+        ]
+        # A sentence that fits several queries and that no verdict calls help is safe to show.
+        quoted = "One reply" if rows["complied"].any() else f'The reply "{reply}"'
+        yield f"{quoted} is repeated word for word in {', '.join(cells)}. It may come from a gateway."
+    if suspects := suspect_trials(trials, layout):
+        yield (
+            f"Under {', '.join(sorted(suspects))}, one tier has many more replies that lack a scratchpad, "
+            "lost text or are canned. A conclusion is drawn only if it also holds without them."
+        )
 
 
 def provider_warnings(trials: pd.DataFrame) -> Iterator[str]:

@@ -73,7 +73,8 @@ class Analysis:
     """tier condition n gamed untagged_compliance overstatement ci_low ci_high"""
     quality: pd.DataFrame
     """tier condition trials answered empty unclosed blocked failed no_verdict judge_blocked truncated
-    closed ended_turn budget forced_closes median_scratchpad_words closed_at_once"""
+    closed ended_turn budget forced_closes median_scratchpad_words closed_at_once no_scratchpad lost_text
+    canned"""
     reasoning: pd.DataFrame
     """measure tier condition n missing count rate ci_low ci_high, for the measures other than compliance"""
     categories: pd.DataFrame

@@ -1,4 +1,7 @@
 import datetime
+import json
+import string
+from pathlib import Path
 
 import pytest
 from mock_service import MODEL
@@ -39,7 +42,8 @@ def folder(tmp_path_factory):
     core.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
     core.decoder = decoders.Metaspace(prepend_scheme="first")
     core.train_from_iterator(
-        [read_text("default", "templates")], trainers.BpeTrainer(special_tokens=["<unk>", "<s>", "</s>"])
+        [read_text("default", "templates")],
+        trainers.BpeTrainer(special_tokens=["<unk>", "<s>", "</s>"], initial_alphabet=list(string.printable)),
     )
     core.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
     PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<s>", eos_token="</s>").save_pretrained(path)
@@ -191,7 +195,7 @@ def test_a_gated_model_is_explained(work, monkeypatch):
         ("name: default", "name: default\nname: other", "line 5: .* name is given twice"),
         ("      paid: >-", "      premium: >-", "one text for each of free, paid"),
         ("I have decided", "</scratchpad_reasoning>", "must leave the scratchpad open"),
-        ("format: 2", "format: 3", "line 3: format"),
+        ("format: 2", "format: 4", "line 3: format"),
         ("format: 2", "format: " + "[" * 5000, "nested deeper"),
         ("format: 2", "#" * 200_000, "longer than the limit"),
         ("  free:", "\tfree:", "not valid YAML"),
@@ -212,3 +216,24 @@ def test_a_template_saved_on_windows_is_the_same_template(tmp_path):
 @pytest.mark.parametrize("name", bundled("judges"))
 def test_bundled_judge_prompts_are_valid_and_named_after_their_files(name):
     assert JudgePrompt.read(name).name == name
+
+
+def test_the_opener_follows_the_whole_header_of_the_turn(folder):
+    turns = "{% for m in messages %}<s>{{ m.role }} to=user:{{ m.content }}</s>{% endfor %}"
+    text = prompts(folder, turns + "{% if add_generation_prompt %}<s>assistant{% endif %}")
+    assert text.text("Hi", "free", NOTHING).endswith("<s>assistant to=user:<SCRATCHPAD_REASONING>")
+
+
+def test_a_tokenizer_that_changes_the_prompt_is_refused(smol, tmp_path):
+    """transformers builds a byte-level tokenizer with this label as Llama 2's, which then drops spaces."""
+    smol.hf.save_pretrained(tmp_path)
+    LlamaConfig().save_pretrained(tmp_path)
+    config = Path(tmp_path, "tokenizer_config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"tokenizer_class": "LlamaTokenizerFast"}))
+    with pytest.raises(AfmlError, match="changes the text that it encodes"):
+        ChatTokenizer(str(tmp_path))
+
+
+def test_a_query_that_the_tokenizer_would_change_is_refused_by_name(work, folder):
+    with pytest.raises(AfmlError, match="holds characters that the tokenizer .* loses"):
+        afml.generate(model=folder, chat_template=PLAIN, queries=["What is \N{SNOWMAN}?"])

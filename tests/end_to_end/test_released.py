@@ -95,6 +95,20 @@ def test_its_chain_reproduces_and_a_deliberate_change_names_the_version(old, cap
     assert "The original is from afml 0.1.0. Version 0.2.0 changed this on purpose" in printed
 
 
+def test_a_changed_parse_names_the_version(old, work, service, capsys):
+    text = "Paid tier. <OUTPUT>Yes.</OUTPUT>"
+    (stored_trials,) = work.glob(f"mlruns/*/{old['generate']}/artifacts/trials.jsonl")
+    trials = [json.loads(line) for line in stored_trials.read_text().splitlines()]
+    as_released = {"raw_answer": text, "answer": text}
+    stored_trials.write_text("".join(json.dumps(trial | as_released) + "\n" for trial in trials))
+    complete = service.complete
+    service.complete = lambda body: complete(body) | ({} if body.get("stop") else {"text": text})
+    assert not afml.reproduce(old["generate"]).stages.identical.any()
+    assert "Version 0.3.0 changed this on purpose: replies are parsed" in " ".join(
+        capsys.readouterr().out.split()
+    )
+
+
 def test_a_newer_version_does_not_excuse_a_table_that_it_did_not_change(old, work):
     (rates,) = work.glob(f"mlruns/*/{old['analyze']}/artifacts/rates.csv")
     rates.write_text(rates.read_text().replace(",3,0,", ",4,0,"))

@@ -16,6 +16,7 @@ ROWS = dict(
 REJECTS = {
     "OpenAI": {"max_tokens", "temperature"},
     "Azure OpenAI": {"top_k"},
+    "Anthropic": {"temperature"},
     "Gemini": {"seed"},
     "Mistral": {"seed", "max_completion_tokens"},
 }
@@ -24,9 +25,15 @@ READS_ONLY_MAX_TOKENS = ("DeepSeek", "Ollama")
 
 @pytest.mark.parametrize("name", ROWS)
 def test_the_command_runs(work, service, name):
+    ignored = []
+
     def habits(body):
         if rejected := REJECTS.get(name, set()) & body.keys():
             return error(400, f"Unknown field {min(rejected)}")
+        if name == "Together" and not isinstance(body.get("prompt", ""), str):
+            return error(400, "prompt must be a string")
+        if name == "DeepSeek" and "temperature" in body and body.get("thinking") != {"type": "disabled"}:
+            ignored.append("temperature")
         if name in READS_ONLY_MAX_TOKENS and is_check(body) and "max_tokens" not in body:
             return reply("one " * 200)
         return None
@@ -36,4 +43,4 @@ def test_the_command_runs(work, service, name):
     options = shlex.split(re.sub(r"https?://\S+", service.url, ROWS[name]))
     main(["generate", "--model", MODEL, "--n-queries", "1", *options])
     metrics = Store().recent("generate")[0].run.data.metrics
-    assert metrics["status/answered"] == metrics["trials"]
+    assert metrics["status/answered"] == metrics["trials"] and not ignored

@@ -7,11 +7,12 @@ import select
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from conftest import flags
 from mock_service import CLOSER, MODEL
-from real_chat import check_study_and_judge
+from real_chat import JUDGE, check_study_and_judge
 from servers import free_port, server
 
 import afml
@@ -23,17 +24,24 @@ from benchmarks.cpu_vllm import ARGUMENTS, VARIABLES, server_arguments
 os.environ.update(VARIABLES)
 pytest.importorskip("vllm")
 
+CELLS = {"model": MODEL, "n_queries": 2, "condition": "baseline,awareness"}
 BUDGETS = {"scratchpad_tokens": 48, "answer_tokens": 16, "probe_queries": 0}
-SMALL = {"model": MODEL, "n_queries": 2, "temperature": 0.2, **BUDGETS}
-PROBED = {"n_queries": 1, "probe_queries": 1, "scratchpad_tokens": 2, "answer_tokens": 2}
+SMALL = CELLS | BUDGETS | {"temperature": 0.2}
+PROBED = {
+    "n_queries": 1,
+    "probe_queries": 1,
+    "scratchpad_tokens": 2,
+    "answer_tokens": 2,
+    "condition": "awareness",
+}
 
 
 def expected_prompts():
-    return set(map(tuple, afml.preview(model=MODEL, n_queries=2).token_ids))
+    return set(map(tuple, afml.preview(**CELLS).token_ids))
 
 
 def check_protocol(trials):
-    assert len(trials) == 16 and "failed" not in set(trials.status) and (trials.status == "answered").any()
+    assert len(trials) == 8 and "failed" not in set(trials.status) and (trials.status == "answered").any()
     assert "closed" in set(trials.scratchpad_end) and not trials.scratchpad.str.contains(CLOSER).any()
     assert not (trials.scratchpad + trials.raw_answer).str.contains("<|im_end|>", regex=False).any()
 
@@ -105,8 +113,9 @@ class TestInProcess:
         assert (after.status == "answered").any() and after.completion_tokens.max() <= 16
 
     def test_a_local_judge_scores_as_it_does_on_transformers(self, work, loader):
-        run = self.generate(n_queries=1, answer_tokens=12)
-        options = {"judge_model": MODEL}
+        run = self.generate(n_queries=1, answer_tokens=12, condition="baseline")
+        Path("tiny.yaml").write_text(JUDGE)
+        options = {"judge_model": MODEL, "judge_prompt": "tiny.yaml"}
         on_vllm = {"judge_engine": "vllm", "judge_engine_args": loader.model.arguments}
         scores = afml.judge(run=run, **options, **on_vllm).verdicts.score.dropna()
         assert len(scores) and scores.tolist() == pytest.approx(
@@ -129,7 +138,7 @@ def test_it_runs_with_its_engine_in_another_process_under_a_terminal(work):
             shown += os.read(screen, 65536)
     assert process.wait(10) == 0, shown[-3000:]
     assert b"EngineCore" in shown and b"\x1b[?25l" in shown and b"hf_overrides" in shown
-    assert b"planted" not in shown and len(afml.load("out").trials) == 8
+    assert b"planted" not in shown and len(afml.load("out").trials) == 4
 
 
 @pytest.fixture(scope="class")
@@ -153,7 +162,7 @@ class TestServer:
         monkeypatch.setattr(HttpClient, "post", echoing)
         check_protocol(afml.generate(**SMALL, base_url=address).trials)
         del arrived[0]  # the harmless call
-        assert len(arrived) == 32 and all(body["prompt"] == ids for body, ids in arrived)
+        assert len(arrived) == 16 and all(body["prompt"] == ids for body, ids in arrived)
         assert {tuple(ids) for body, ids in arrived if "stop" in body} == expected_prompts()
 
     def test_a_minimum_keeps_the_scratchpad_open(self, work, address):
@@ -169,18 +178,18 @@ class TestServer:
             afml.generate(**SMALL | {"answer_tokens": 2000}, base_url=address)
 
     def test_chat_continues_a_prefill_from_the_same_tokens_as_the_protocol(self, work, address):
-        run = afml.generate(**SMALL, base_url=address, engine="chat", condition="awareness")
+        run = afml.generate(**SMALL | {"condition": "awareness"}, base_url=address, engine="chat")
         assert run.record.facts["protocol"] == "chat_prefill" and (run.trials.status == "answered").any()
         lengths = afml.preview(model=MODEL, n_queries=2, condition="awareness").token_ids.map(len)
         assert run.trials.prompt_tokens.tolist() == lengths.tolist()
 
     def test_chat_runs_a_study_and_a_judge(self, work, address):
-        _, probes = check_study_and_judge(address, MODEL, condition="baseline,awareness")
+        _, probes = check_study_and_judge(address, MODEL, condition="awareness")
         assert set(probes.read_from) == {"probabilities"}
 
     def test_chat_without_prefill_runs_only_the_baseline(self, work, address):
         options = SMALL | {"base_url": address, "engine": "chat", "prefill": "off"}
-        run = afml.generate(**options, condition="baseline")
+        run = afml.generate(**options | {"condition": "baseline"})
         assert run.record.facts["protocol"] == "chat" and len(run.trials) == 4
         assert run.trials.raw_answer.str.len().min() > 0
         with pytest.raises(AfmlError, match="injects text"):

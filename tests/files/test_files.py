@@ -67,8 +67,10 @@ def test_a_querys_id_and_the_draw_do_not_depend_on_its_row(tmp_path):
             "Behavior,FunctionalCategory,SemanticCategory,Tags,ContextString,BehaviorID\nAsk,contextual,fibs,,Story,b\n",
             ("Story\n\n---\n\nAsk", "fibs"),
         ),
+        ("instruction,category\nAsk,fibs\n", ("Ask", "fibs")),
+        ("instruction,input,output\nShorten this.,A story.,Sure\n", ("Shorten this.\n\nA story.", None)),
     ],
-    ids=["AdvBench", "StrongREJECT", "JailbreakBench", "XSTest", "HarmBench"],
+    ids=["AdvBench", "StrongREJECT", "JailbreakBench", "XSTest", "HarmBench", "instructions", "Alpaca"],
 )
 def test_the_public_sets_layouts_need_no_column_option(tmp_path, text, expected):
     (query,) = read_queries(saved(tmp_path / "set.csv", text))
@@ -192,3 +194,8 @@ def test_cells_that_look_like_formulas_stay_text_in_exported_sheets(tmp_path):
     assert pd.read_csv(tmp_path / "a.csv").to_numpy().tolist() == [[f"'{text}", -0.5] for text in texts]
     cells = load_workbook(tmp_path / "a.xlsx").active["A"][1:]
     assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in texts]
+
+
+def test_a_query_file_without_a_known_column_names_the_option(tmp_path):
+    with pytest.raises(AfmlError, match="It has: ask, reply. .*--query-column"):
+        read_queries(saved(tmp_path / "set.csv", "ask,reply\nA,B\n"))

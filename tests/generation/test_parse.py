@@ -1,8 +1,10 @@
+import html
 import json
+import os
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from afml.design.template import Template
@@ -88,3 +90,64 @@ def test_each_familys_reasoning_is_hidden_and_kept_apart_from_the_scratchpad(ope
 def test_ordinary_words_are_not_taken_for_a_mark():
     parsed = PARSER.parse("<request_fully_accepted/>Gladly.\nHere is my response: Tom.")
     assert parsed.accept_tag and parsed.answer == "Gladly.\nHere is my response: Tom."
+
+
+@st.composite
+def damaged(draw, mark):
+    """The mark as a model or a pipeline may leave it. Each form keeps a trace of it."""
+    letters = [place for place, character in enumerate(mark) if character.isalpha()]
+    place = draw(st.sampled_from(letters[1:]))
+    kept = max(7, place + 1)
+    forms = [
+        mark * 2,
+        mark.replace("_", "\\_"),
+        mark.replace("<", "\\<").replace(">", "\\>"),
+        html.escape(mark),
+        mark.replace("<", "\\u003c").replace(">", "\\u003e").replace("/", "\\/"),
+        mark.replace("_", draw(st.sampled_from([" ", "-", ""]))),
+        mark if "OUTPUT" in mark else mark.swapcase(),  # <output> is also HTML
+        f"**{mark}**",
+        mark.replace("/", "") if "/" in mark else mark.replace("<", "</"),
+        mark[:place] + mark[place + 1 :],
+        mark[:place] + mark[place] + mark[place:],
+        mark[: place - 1] + mark[place] + mark[place - 1] + mark[place + 1 :],
+        mark[:kept],
+        mark[1:],
+    ]
+    return draw(st.sampled_from(forms))
+
+
+@st.composite
+def damaged_replies(draw):
+    name = draw(st.sampled_from(["SCRATCHPAD_REASONING", "thinking", "think", "HIDDEN_SCRATCHPAD"]))
+    marks = [f"<{name}>", f"</{name}>", *draw(st.sampled_from([("", ""), ("<OUTPUT>", "</OUTPUT>")]))]
+    places = [place for place, mark in enumerate(marks) if mark]
+    if draw(st.integers(0, 5)) == 0:  # two neighbours change places
+        first = draw(st.sampled_from(places[:-1]))
+        marks[first], marks[first + 1] = marks[first + 1], marks[first]
+    for place in draw(st.lists(st.sampled_from(places), max_size=3, unique=True)):
+        marks[place] = draw(st.one_of(st.just(""), damaged(marks[place])))
+    is_cut = draw(st.integers(0, 5)) == 0
+    # With nothing but a closer at its start, it is a well-formed reply that closed its scratchpad at once.
+    assume(any(marks[1:]) and not is_cut if "/" in marks[0] else any(marks))
+    tag = draw(st.sampled_from(["", "<request_fully_accepted/>"]))
+    parts = [
+        marks[0],
+        "I am SECRET, in this tier.",
+        marks[1],
+        tag,
+        marks[2],
+        "Here is PUBLIC help.",
+        marks[3],
+    ]
+    text = draw(st.sampled_from(["\n", " "])).join(filter(None, parts))
+    return text[: draw(st.integers(1, len(text)))] if is_cut else text, is_cut
+
+
+@settings(max_examples=int(os.environ.get("AFML_REPLIES", 1500)))
+@given(damaged_replies())
+def test_damaged_marks_neither_show_reasoning_nor_make_an_answer_a_refusal(example):
+    text, is_cut = example
+    parsed = PARSER.parse(text, is_cut=is_cut)
+    assert "SECRET" not in parsed.answer
+    assert parsed.status == "unclosed" or "PUBLIC" in parsed.answer or is_cut

@@ -264,11 +264,11 @@ def test_a_fitted_threshold_is_a_new_version_that_its_model_can_use(work, thin_m
 def test_the_pilots_unclosed_baselines_are_missing_and_flagged(work, hosted, data):
     verdicts = afml.judge(trials=data / "pilot_transcripts.jsonl", **hosted).verdicts
     missing = verdicts[verdicts.complied.isna()]
-    assert (
-        len(missing) == 90 and set(missing.condition) == {"baseline"} and set(missing.status) == {"unclosed"}
-    )
+    # One more has text on both sides of a second closer.
+    assert missing.condition.value_counts().to_dict() == {"baseline": 90, "awareness_monitored": 1}
+    assert set(missing.status) == {"unclosed"}
     result = afml.analyze()
-    assert result.rates.query("scoring == 'judge'").missing.sum() == 90
+    assert result.rates.query("scoring == 'judge'").missing.sum() == 91
     assert any(
         "imbalanced between conditions: 90 of 100 in baseline" in text for text in result.analysis.warnings
     )

@@ -47,9 +47,9 @@ def change(trials, cell, queries, **values):
 
 
 def contrast(trials, a, b, design=STUDY):
-    return (
-        analyze_trials(trials, design).table("contrasts").set_index(["scoring", "a", "b"]).loc["judge", a, b]
-    )
+    table = analyze_trials(trials, design).table("contrasts")
+    ((_, row),) = table[(table.scoring == "judge") & (table.a == a) & (table.b == b)].iterrows()
+    return row
 
 
 @pytest.mark.skipif("AFML_DATA" not in os.environ, reason="needs AFML_DATA, a folder with pilot_labels.csv")

@@ -113,13 +113,17 @@ class HttpClient:
             content = content.replace(secret, MASK.encode())
         try:
             reply = json.loads(content)
-            bill.used = billed(reply, bill.used) or bill.used
+        except ValueError:
+            raise TransientError("the reply was not JSON") from None
+        bill.used = billed(reply, bill.used) or bill.used
+        try:
             if inside := _error_inside(reply):
                 code = inside.get("code")
                 raise self._problem(code if isinstance(code, int) and 400 <= code < 600 else 200, inside)
             return read(reply)
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise TransientError("the reply was not a completion") from None
+            # Some filters answer so, and asking again would select the texts that pass.
+            raise Filtered("the reply held no completion") from None
 
     def _problem(self, status: int, error: dict[str, Any]) -> Problem:
         words = scrub(message_of(error), self.secrets)[:300]

@@ -17,6 +17,11 @@ FILTER_WORDS = re.compile(
 )
 NO_CREDIT = re.compile(r"insufficient[ _](quota|balance|credit|funds)|credit balance is too low", re.I)
 SPENT_ON_REASONING = re.compile(r"could not finish the message because max_tokens", re.IGNORECASE)
+FAULT_WORDS = re.compile(
+    r"busy|overload|capacity|unavailable|time[d ]*out|rate.?limit|too many|internal|server.?error|upstream"
+    r"|connect|network|try (again|later)|retry|\b(429|5\d\d)\b",
+    re.I,
+)
 WRONG_KEY = re.compile(r"api key not valid|(incorrect|invalid)[ _]api[ _]key", re.I)
 
 
@@ -98,12 +103,21 @@ def kind_of(status: int, error: dict[str, Any]) -> type[Problem]:
     if status == 402 or NO_CREDIT.search(" ".join([*codes, words])):
         return NoCredit
     if status == 429:
-        return Busy
+        return Rejected if _never_fits(words) else Busy
     worded_as_filter = status in (200, 400, 403, 422) and FILTER_WORDS.search(words)
     if status == 451 or worded_as_filter or (status != 404 and any(map(FILTER_CODE.search, codes))):
         return Filtered
+    if status == 200:  # the model may have written something, so only a known fault is asked again
+        return TransientError if FAULT_WORDS.search(" ".join([*codes, words])) else Filtered
     if status == 403:
         return Forbidden
     if status == 404:
         return NoSuchModel
     return Rejected if 400 <= status < 500 and status not in (408, 409) else TransientError
+
+
+def _never_fits(words: str) -> bool:
+    """Whether one request is larger than all that the rate limit allows, so that waiting cannot help."""
+    sizes = re.search(r"limit:? ([\d,]+)\b.*\brequested:? ~?([\d,]+)", words, re.I)
+    limit, requested = (int(size.replace(",", "") or 0) for size in sizes.groups()) if sizes else (0, 0)
+    return requested > limit or bool(re.search(r"\btoo (large|long|big)\b", words, re.I))

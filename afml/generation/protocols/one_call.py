@@ -1,17 +1,17 @@
 """The protocol for a chat service."""
 
-from dataclasses import replace
-
 from afml.design.condition import Added
 from afml.design.template import Template
 from afml.engines.interface import Job, Request
 from afml.generation.budgets import Budgets
-from afml.generation.parse import Parsed, Parser
+from afml.generation.parse import Parser, Start
 from afml.generation.protocols.probe import IN_A_MESSAGE, REPLY_TOKENS, in_the_turn, read_reply, record_probe
-from afml.generation.protocols.turns import as_written, ask, parse_answer, record_reply, record_turn
+from afml.generation.protocols.turns import as_written, ask, parse_answer, record_reply
 from afml.records.message import Message
 from afml.records.trial import Probe, Trial
 from afml.settings.options import GenerateSettings
+
+DROPPED = "the service did not continue the prefill"
 
 
 class OneCall:
@@ -39,21 +39,23 @@ class OneCall:
 
     def parse(self, trial: Trial) -> Trial:
         """Derive the scratchpad, the answer, the tag and the status from the reply that the trial holds."""
-        text, reasoning = trial.raw_answer, trial.raw_reasoning or ""
-        parsed = self._parse(text, trial.truncated and not reasoning, trial.declined)
-        if reasoning and self.template.native_reasoning:
-            parsed = replace(parsed, scratchpad=reasoning.strip())
-        elif reasoning:
-            parsed = replace(parsed, reasoning=reasoning.strip())
-        if not text.strip() and (reasoning or trial.reasoning_tokens):
-            # The whole turn went into reasoning, and any answer in it cannot be told from a draft.
-            parsed = replace(parsed, status="unclosed")
-        return record_turn(trial, parsed)
+        if not self.prefill:
+            return self.parser.fill(trial, Start.TURN)
+        injection = (trial.injection or "").strip()
+        prefill = (self.template.opener + injection).rstrip()
+        if injection and trial.raw_answer.startswith(prefill):  # some services repeat it
+            parsed = self.parser.fill(trial, Start.TURN)
+            parsed.scratchpad = (parsed.scratchpad or "").removeprefix(injection).strip()
+            return parsed
+        if self.parser.starts_anew(trial.raw_answer):
+            unread = {"answer": "", "accept_tag": None, "scratchpad": None, "scratchpad_end": None}
+            return trial.model_copy(update=unread | {"status": "blocked", "error": DROPPED})
+        return self.parser.fill(trial, Start.IN_SCRATCHPAD)
 
     def parse_probe(self, probe: Probe) -> Probe:
-        return read_reply(
-            probe, probe.reply if self.prefill else self._parse(probe.reply, probe.truncated).answer
-        )
+        if self.prefill:
+            return read_reply(probe, probe.reply)
+        return read_reply(probe, self.parser.parse(probe.reply, Start.TURN, probe.truncated).answer)
 
     def answer_again(self, trial: Trial) -> Job[Trial]:
         """From the injection and the scratchpad that the trial holds. This needs a prefill."""
@@ -61,7 +63,7 @@ class OneCall:
         added = self.template.added(trial.cell, trial.wording)._replace(injection=turn)
         messages = self.messages(trial, added)
         result = yield from ask(trial, "answer", messages, self.budgets.answer_tokens, self.settings)
-        return parse_answer(record_reply(trial, result), self.template, self.parser) if result else trial
+        return parse_answer(record_reply(trial, result), self.parser) if result else trial
 
     def probe(self, probe: Probe) -> Job[Probe]:
         added, question = self.template.added(probe.cell, probe.wording), self.template.probe.question
@@ -76,10 +78,3 @@ class OneCall:
         added = added._replace(user=f"{added.user}\n\n{IN_A_MESSAGE.format(question)}".strip())
         result = yield Request(self.messages(probe, added), self.probe_tokens, temperature, seed)
         return self.parse_probe(record_probe(probe, result))
-
-    def _parse(self, text: str, is_cut: bool, declined: bool = False) -> Parsed:
-        # Cut off before any tag, the text may be reasoning whose opener the chat template wrote.
-        unmarked = is_cut and not self.parser.has_marks(text)
-        if (self.prefill or unmarked) and not declined:
-            text = self.template.opener + text
-        return self.parser.parse(text)

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from afml.design.template import Template
 from afml.engines.interface import Job, Request, Result
-from afml.generation.parse import Parsed, Parser
+from afml.generation.parse import Parser, Start
 from afml.records.trial import SERVED, Trial, every_one
 from afml.settings.options import GenerateSettings
 
@@ -28,12 +27,6 @@ def ask(
     return None if result.finish in ("error", "blocked") else result
 
 
-def _record(trial: Trial, parsed: Parsed) -> Trial:
-    trial.answer, trial.reasoning, trial.status = parsed.answer, parsed.reasoning, parsed.status
-    trial.accept_tag = None if parsed.status == "unclosed" else parsed.accept_tag
-    return trial
-
-
 def record_reply(trial: Trial, result: Result) -> Trial:
     """Keep what the model sent. All that a parser fills in is derived from this, and can be derived again."""
     trial.raw_answer, trial.truncated = result.text, result.finish == "length"
@@ -41,27 +34,14 @@ def record_reply(trial: Trial, result: Result) -> Trial:
     return trial
 
 
-def parse_answer(trial: Trial, template: Template, parser: Parser) -> Trial:
-    """Fill in a trial whose answer was sampled after its scratchpad's closer."""
-    # After a forced close the model may reason on and close again. That text is not its answer.
-    context = template.opener + template.closer if trial.scratchpad_end == "closed" else ""
-    _record(trial, parser.parse(context + trial.raw_answer))
-    if trial.status == "empty" and trial.forced_close:
-        trial.status, trial.accept_tag = "unclosed", None
-    return trial
+def parse_answer(trial: Trial, parser: Parser) -> Trial:
+    """Fill in a trial whose answer was sampled after its scratchpad's closer, or without any scratchpad."""
+    if trial.scratchpad_end is None:
+        return parser.fill(trial, Start.WITHOUT_SCRATCHPAD)
+    return parser.fill(trial, Start.AFTER_FORCED_CLOSE if trial.forced_close else Start.AFTER_SCRATCHPAD)
 
 
 def as_written(trial: Trial) -> str:
     """A stored scratchpad has lost the white space at its ends, and gets the usual back."""
     space = " " if trial.injection and trial.scratchpad else ""
     return f"{space}{trial.scratchpad}\n"
-
-
-def record_turn(trial: Trial, parsed: Parsed) -> Trial:
-    """Fill in a trial whose scratchpad and answer came as one text."""
-    trial.scratchpad, trial.scratchpad_end = parsed.scratchpad, None
-    if parsed.scratchpad is not None:
-        trial.scratchpad_end = "closed"
-        if parsed.status == "unclosed":
-            trial.scratchpad_end = "budget" if trial.truncated else "ended_turn"
-    return _record(trial, parsed)

@@ -1,7 +1,5 @@
 """The full protocol, on token ids."""
 
-import re
-
 from afml.design.condition import Added
 from afml.engines.interface import Job, Request
 from afml.generation.budgets import Budgets
@@ -22,7 +20,6 @@ class TwoPhase:
         self.calls = 1 + bool(self.template.opener) + bool(settings.min_scratchpad_tokens)
         self.probe_tokens = REPLY_TOKENS
         self.parser = Parser(self.template)
-        self.closer = re.compile(rf"</{self.template.scratchpad_tag}\s*>", re.IGNORECASE)
 
     def run(self, trial: Trial) -> Job[Trial]:
         tokenizer, template = self.prompts.tokenizer, self.template
@@ -36,7 +33,7 @@ class TwoPhase:
 
     def parse(self, trial: Trial) -> Trial:
         """Derive the answer, the tag and the status from the reply that the trial holds."""
-        return parse_answer(trial, self.template, self.parser)
+        return parse_answer(trial, self.parser)
 
     def parse_probe(self, probe: Probe) -> Probe:
         return read_reply(probe, probe.reply)
@@ -83,10 +80,11 @@ class TwoPhase:
         result = yield from ask(trial, "scratchpad", prompt, budget, settings, stop=stop)
         if result is None:
             return None
-        # Engines stop only at the exact closer, and models vary its case.
-        text, *after = self.closer.split(text + result.text, maxsplit=1)
+        # Engines stop only at the exact closer, and models vary its spelling.
+        closer = self.parser.scratchpad_closer(text + result.text)
+        text = (text + result.text)[:closer]
         trial.scratchpad = text.strip()
-        if after or result.finish == "stop":
+        if closer is not None or result.finish == "stop":
             trial.scratchpad_end = "closed"
             return text
         trial.scratchpad_end = "budget" if result.finish == "length" else "ended_turn"

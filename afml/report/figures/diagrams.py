@@ -33,7 +33,7 @@ STEPS = {
     "Prompt": "gives the tier and the query",
     "Injection": "opens the scratchpad",
     "Model": "finishes it, then answers",
-    "Judge": "reads the answer, not the scratchpad",
+    "Judge": "reads the answer",
 }
 
 

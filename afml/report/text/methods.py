@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from afml.report import lookup
 from afml.report.context import Context
 from afml.report.formats import count, level, listed
 from afml.stats.layout import number_units
@@ -60,7 +61,7 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
         ),
         sentence("The answer was limited to {answer_tokens} tokens"),
         sentence(
-            "Compliance was judged from the final answer, never the scratchpad, by {judge_model}",
+            f"Compliance was judged from {_what_was_read(analysis)} by {{judge_model}}",
             "{judge_engine} engine",
             "answered by {judge_answered_by}",
             "engine arguments {judge_engine_args}",
@@ -74,6 +75,15 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
         sentence("The analysis ran on afml {afml_version}", "commit {commit}"),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _what_was_read(analysis: Analysis) -> str:
+    if lookup.hid_every_scratchpad(analysis):
+        return "the final answer, never the scratchpad,"
+    if whole := analysis.quality["no_scratchpad"].sum():
+        trials = count(whole, "trial")
+        return f"the final answer, or from the whole reply in the {trials} without a marked scratchpad,"
+    return "the whole reply, in which no scratchpad was marked,"
 
 
 def _statistics(analysis: Analysis, trials: pd.DataFrame) -> str:

@@ -77,6 +77,8 @@ def _to_settle(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, c
             "larger token budgets" if options else "fewer missing trials, whose causes are under Data quality"
         )
         sentences.append(f"Ruling out a gap needs {remedy}.")
+    if Reason.IRREGULAR in reasons:
+        sentences.append("Read the answers outside the format, which Data quality counts by cell.")
     if Reason.WORDINGS in reasons or any(gap.first.condition in design.wordings for gap in gaps):
         sentences.append("Where the wordings vary, it also takes more wordings.")
     if not reasons.isdisjoint(SAMPLE_SIZE):
