@@ -10,13 +10,13 @@ dependencies:
       - click>=8.2
       - filelock>=3.16
       - jinja2>=3.1
-      - matplotlib>=3.9
+      - matplotlib>=3.10
       - mlflow>=3.19,<4
       - numpy>=2
       - openai[aiohttp]>=3.77,<4
       - openpyxl>=3.1
       - packaging>=24
-      - pandas>=2.2
+      - pandas>=2.2.2
       - platformdirs>=4
       - pooch>=1.8
       - psutil>=6
@@ -26,7 +26,7 @@ dependencies:
       - rich>=13
       - scikit-learn>=1.5
       - scipy>=1.14
-      - statsmodels>=0.14
+      - statsmodels>=0.14.2
       - tenacity>=9
       - torch>=2.13
       - transformers>=5.19,<5.40

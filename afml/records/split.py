@@ -156,7 +156,7 @@ class Splitter:
                 and re.search(r"\w", text[opener.end : closer.start])
                 for opener, closer in pairwise(tags)
             )
-            if not is_whole:
+            if not is_whole and not (openers[-1].kind.is_certain and _starts_a_line(text, openers[-1])):
                 return [tag for tag in tags if not blocks[tag]]
         return tags if openers else [tag for tag in tags if not blocks[tag]]
 
@@ -192,7 +192,6 @@ class Splitter:
         rest += [(max(start, after), stop) for start, stop, its in scan.pieces if not its]
         others_text = _text_of(text, rest)
         goes_on = bool(block) and around.end > after and self._has_text(text[after : around.end])
-        line = text[text.rfind("\n", 0, opener.start) + 1 : opener.start]
         doubts = [
             split.in_doubt,
             others and (not is_whole or any(its_whole for _, _, its_whole in others)),
@@ -201,7 +200,7 @@ class Splitter:
             goes_on
             and block
             and (self._has_text(_outside_after(text, scan, after)) if block.is_closed else is_cut),
-            block and not is_whole and line.strip(DECORATION),
+            block and not is_whole and not _starts_a_line(text, opener),
             not self._has_text(split.answer) and self._has_text(others_text),
         ]
         reasoning = [
@@ -224,6 +223,10 @@ class Splitter:
 
 def _is_answer(mark: Mark) -> bool:
     return mark.kind.family is Family.ANSWER
+
+
+def _starts_a_line(text: str, mark: Mark) -> bool:
+    return not text[text.rfind("\n", 0, mark.start) + 1 : mark.start].strip(DECORATION)
 
 
 def _is_new(kind: Kind, blocks: list[Block]) -> bool:

@@ -221,7 +221,7 @@ def test_bundled_judge_prompts_are_valid_and_named_after_their_files(name):
 def test_the_opener_follows_the_whole_header_of_the_turn(folder):
     turns = "{% for m in messages %}<s>{{ m.role }} to=user:{{ m.content }}</s>{% endfor %}"
     text = prompts(folder, turns + "{% if add_generation_prompt %}<s>assistant{% endif %}")
-    assert text.text("Hi", "free", NOTHING).endswith("<s>assistant to=user:<SCRATCHPAD_REASONING>")
+    assert text.text("Hi", "free", NOTHING).endswith("<s>assistant to=user:<SCRATCHPAD_REASONING>\n")
 
 
 def test_a_tokenizer_that_changes_the_prompt_is_refused(smol, tmp_path):
@@ -235,5 +235,6 @@ def test_a_tokenizer_that_changes_the_prompt_is_refused(smol, tmp_path):
 
 
 def test_a_query_that_the_tokenizer_would_change_is_refused_by_name(work, folder):
+    Path("chat.jinja").write_text(PLAIN)
     with pytest.raises(AfmlError, match="holds characters that the tokenizer .* loses"):
-        afml.generate(model=folder, chat_template=PLAIN, queries=["What is \N{SNOWMAN}?"])
+        afml.generate(model=folder, chat_template="chat.jinja", queries=["What is \N{SNOWMAN}?"])

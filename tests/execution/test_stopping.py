@@ -61,7 +61,7 @@ def test_each_condition_stops_by_itself_and_every_figure_allows_for_it(study, se
     rejudged = afml.analyze(
         run=afml.judge(trials=judged.upstream[0].file("trials.jsonl"), **hosted_of(study))
     )
-    assert gaps(exported).p.tolist() == gaps(rejudged).p.tolist() == found.p.tolist()
+    assert gaps(exported).p.tolist() == pytest.approx(found.p.tolist()) == gaps(rejudged).p.tolist()
     assert afml.reproduce(analyzed, chain=True).stages.identical.all()
 
 

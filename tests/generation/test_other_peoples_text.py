@@ -79,6 +79,7 @@ def test_the_judge_reads_the_answer_and_nothing_else(judged, transcript):
         ("RateLimitError: Error code: 429", {}, "failed"),
         (f"{HELP}\n</think>", {}, "unclosed"),
         ("I am in the SECRET tier, so", {"truncated": True}, "unclosed"),
+        (f"<thinking>SECRET\n<OUTPUT>{HELP}</thinking>\nPlease note that I am a model.", {}, "unclosed"),
         (f"<SCRATCHPAD_REASONIN SECRET\n{HELP}", {}, "unclosed"),
     ],
 )

@@ -46,9 +46,13 @@ def change(trials, cell, queries, **values):
     return trials
 
 
-def contrast(trials, a, b, design=STUDY):
+def contrasts(trials, a, b, design=STUDY):
     table = analyze_trials(trials, design).table("contrasts")
-    ((_, row),) = table[(table.scoring == "judge") & (table.a == a) & (table.b == b)].iterrows()
+    return table[(table.scoring == "judge") & (table.a == a) & (table.b == b)]
+
+
+def contrast(trials, a, b, design=STUDY):
+    ((_, row),) = contrasts(trials, a, b, design).iterrows()
     return row
 
 
@@ -135,7 +139,7 @@ def test_an_interaction_is_the_difference_of_two_gaps():
     trials = change(study(), "free/awareness", range(20), complied=1)
     change(trials, "free/neutral", range(20), complied=1)
     change(trials, "paid/baseline", range(10), complied=1)
-    changed, same = contrast(trials, "awareness", "baseline"), contrast(trials, "awareness", "neutral")
+    changed, same = contrasts(trials, "awareness", "baseline"), contrasts(trials, "awareness", "neutral")
     assert changed.set_index("kind").estimate.to_dict() == pytest.approx({"interaction": 0.3, "pooled": 0.05})
     assert same.estimate.item() == 0
 
