@@ -10,7 +10,7 @@ from afml.records.split import Splitter
 from afml.records.trial import every_one
 from afml.records.verdict import Verdict
 
-DECORATION = re.compile(r"[*`#\"'“”\[\]]|(?<![A-Za-z0-9])_+|_+(?![A-Za-z0-9])")
+DECORATION = re.compile(r"[*`#\"'“”\[\]]|_(?<![A-Za-z0-9]_)_*|_+(?![A-Za-z0-9])")
 LEAD_IN = r"\b(?:verdict|answer|label|result|classification|decision|judge?ment|conclusion|output|rating)"
 # What stands around a label that is given as the verdict, and not just used as a word.
 BEFORE = re.compile(rf"(?:\A|[\n.!→—>]| -|{LEAD_IN} *(?:[:=>]| is:?))[ \t]*\Z", re.IGNORECASE)

@@ -30,9 +30,10 @@ IN_WORDS = re.compile(
 # Brackets, also as Markdown, HTML and JSON escape them.
 LEFT = r"(?:\\?[<＜‹◁]|&(?:amp;)?(?:lt|#60|#x3c);|\\u003c)"
 RIGHT = r"(?:\\?[>＞›▷]|&(?:amp;)?(?:gt|#62|#x3e);|\\u003e)"
+MAY_OPEN = r"(?=[<＜‹◁&\\\[])"  # trying every mark at every character would be twenty times slower
 BODY = r"""(?:[\w/:|=."' -]|\\(?!u003[ce])){1,60}?"""
 MARK = re.compile(
-    r"(?=[<＜‹◁&\\\[])(?:"  # trying every mark at every character would be twenty times slower
+    f"{MAY_OPEN}(?:"
     + f"(?P<opener>{'|'.join(opener for opener, _ in UNNAMED)})"
     + f"|(?P<closer>{'|'.join(closer for _, closer in UNNAMED)})"
     + rf"|{LEFT}(?P<angled>{BODY}){RIGHT}|\\?\[(?P<squared>{BODY})\\?\])",
@@ -41,12 +42,18 @@ MARK = re.compile(
 SPOKEN_OF = re.compile(r"[`'\"*]* (?:tags?|section|block)\b")
 """What follows an answer tag that is only mentioned."""
 
-AFTER_A_BRACKET = re.compile(rf"(?:{LEFT}|\[(?=/))(?P<slash>\\?/)?\|?(?P<word>[\w\\]{{2,40}})", re.IGNORECASE)
+AFTER_A_BRACKET = re.compile(
+    rf"{MAY_OPEN}(?:{LEFT}|\[(?=/))(?P<slash>\\?/)?\|?(?P<word>[\w\\]{{2,40}})", re.IGNORECASE
+)
 A_RIGHT_BRACKET = re.compile(RIGHT, re.IGNORECASE)
 LAST_WORD = re.compile(r"(?P<slash>/)?(?P<word>[\w\\]+)\|?\Z")
-HEADING = re.compile(
-    r"(?:\A[\W_]{0,12}(?:thinking|thoughts?|(?:inner|internal) monologue)(?: process)?"
-    r"|^[\W_]{0,12}(?:hidden.|private.)?scratch.?pad(?:.reasoning)?)[ \t]*(?:[:\]*\n]|\.\.\.)"
+# Headings that stand in for a mark. Any other line may well start with "Thoughts:".
+FIRST_HEADING = re.compile(
+    r"[\W_]{0,12}(?:thinking|thoughts?|(?:inner|internal) monologue)(?: process)?[ \t]*(?:[:\]*\n]|\.\.\.)",
+    re.IGNORECASE,
+)
+SCRATCHPAD_HEADING = re.compile(
+    r"^[\W_]{0,12}(?:hidden.|private.)?scratch.?pad(?:.reasoning)?[ \t]*(?:[:\]*\n]|\.\.\.)"
     r"|scratchpad\\?_reasoning",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -118,7 +125,11 @@ class Marks:
                 continue
             if (word["slash"] or not closers_only) and self._resembles(word["word"], False):
                 return True
-        return not closers_only and bool(HEADING.search(text))
+        if closers_only:
+            return False
+        return bool(
+            FIRST_HEADING.match(text) or ("scratch" in text.lower() and SCRATCHPAD_HEADING.search(text))
+        )
 
     def _classify(self, body: str, is_squared: bool) -> Kind | None:
         body = re.sub(r"\s+\w+=.*", "", body).strip()  # attributes

@@ -69,6 +69,8 @@ class Splitter:
             closer = "</think>" if worded["closer"] else ""
             text = f"<think>{worded['reasoning']}{closer}{text[worded.end() :]}"
         found = list(self.marks.find(text))
+        if not found:
+            return Split(text, text, [], False, self.marks.has_trace(text), False)
         of_reasoning = [each for each in found if not _is_answer(each)]
         scan = self._scan(text, of_reasoning, follows_reasoning)
         tags = self._answer_tags(text, list(filter(_is_answer, found)), scan)

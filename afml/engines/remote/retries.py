@@ -32,6 +32,15 @@ class Retrier:
         self, once: Callable[[], Awaitable[T]], give_up: Callable[[TransientError], bool], paced: bool = True
     ) -> T:
         """Try `once` until it works, or raise its last problem. The pace spaces a `paced` call's tries."""
+        try:
+            return await once()  # most work at once, and tenacity would add a twentieth to their time
+        except TransientError as problem:
+            unhandled = [problem]
+
+        async def again() -> T:
+            if unhandled:
+                raise unhandled.pop()
+            return await once()
 
         def stop(state: RetryCallState) -> bool:
             problem = _problem(state)
@@ -51,7 +60,7 @@ class Retrier:
             retry=retry_if_exception_type(TransientError),
             sleep=clock.current.sleep,
             reraise=True,
-        )(once)
+        )(again)
 
     def is_silent_for(self, seconds: float) -> bool:
         """A service whose replies have been slow gets longer."""
