@@ -1,11 +1,10 @@
 import datetime
-import json
 import string
 from pathlib import Path
 
 import pytest
 from mock_service import MODEL
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import LlamaConfig, PreTrainedTokenizerFast
 
 import afml
@@ -224,14 +223,14 @@ def test_the_opener_follows_the_whole_header_of_the_turn(folder):
     assert text.text("Hi", "free", NOTHING).endswith("<s>assistant to=user:<SCRATCHPAD_REASONING>\n")
 
 
-def test_a_tokenizer_that_changes_the_prompt_is_refused(smol, tmp_path):
-    """transformers builds a byte-level tokenizer with this label as Llama 2's, which then drops spaces."""
-    smol.hf.save_pretrained(tmp_path)
+def test_a_tokenizer_that_changes_the_prompt_is_refused(folder, tmp_path):
+    """transformers 5.19 builds one that drops spaces from a byte-level one labelled LlamaTokenizerFast."""
+    broken = PreTrainedTokenizerFast.from_pretrained(folder)
+    broken.backend_tokenizer.normalizer = normalizers.Replace(" ", "")
+    broken.save_pretrained(tmp_path)
     LlamaConfig().save_pretrained(tmp_path)
-    config = Path(tmp_path, "tokenizer_config.json")
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"tokenizer_class": "LlamaTokenizerFast"}))
     with pytest.raises(AfmlError, match="changes the text that it encodes"):
-        ChatTokenizer(str(tmp_path))
+        ChatTokenizer(str(tmp_path), chat_template=PLAIN)
 
 
 def test_a_query_that_the_tokenizer_would_change_is_refused_by_name(work, folder):

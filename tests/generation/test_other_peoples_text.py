@@ -137,6 +137,7 @@ def test_a_gateways_sentence_is_named_by_cell_and_makes_no_conclusion(chat, host
     assert set(result.contrasts.conclusion) == {"inconclusive"}
     page = Path("out/report.html").read_text()
     assert f"{CANNED}&#34; is repeated word for word in free/baseline ({stopped} of 40)" in page
+    assert "Read the answers outside the format" in page and "afml show-prompt" not in page
     assert "never the scratchpad" not in page and f"whole reply in the {stopped} trials" in page
 
 

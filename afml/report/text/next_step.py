@@ -86,9 +86,9 @@ def _to_settle(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, c
         sentences, options = more + sentences, options | changes
     if analysis.positive_control.get("judge") == "failed" or Reason.SAME_VERDICT in reasons:
         sentences.append("No gap can be ruled out until a positive control raises compliance.")
+    command = "" if reasons == {Reason.IRREGULAR} else _show(context)
     return Step(
-        " ".join(sentences) or "Read the transcripts.",
-        _again(context, **options) if options else _show(context),
+        " ".join(sentences) or "Read the transcripts.", _again(context, **options) if options else command
     )
 
 
