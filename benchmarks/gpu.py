@@ -22,7 +22,13 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from afml.engines.embedded.engine import TransformersEngine, TransformersWeights
 from afml.engines.embedded.padded_batch import PaddedBatch
 from afml.engines.embedded.states import StateReader
-from afml.engines.embedded.weights import any_shape_attention, fitting_batch_size, load_model, native_dtype
+from afml.engines.embedded.weights import (
+    any_shape_attention,
+    fastest_dtype,
+    fitting_batch_size,
+    load_model,
+    native_dtype,
+)
 from afml.engines.interface import Job, Request, drive
 
 LLAMA_8B = {
@@ -190,10 +196,18 @@ def loading() -> None:
         weights.close()
 
     model, prompt = random_model("float32", **SMALL), study(8, 3001)[0].prompt
-    states = StateReader(model, prompt[:603]).states(prompt)
+    states = StateReader(model.base_model, prompt[:603]).states(prompt)
     whole = model.base_model(**left_padded([prompt])).last_hidden_state[0, 603:].cpu()
     error = (states - whole).norm() / whole.norm()
     require(error < FLOAT32_ERROR, f"StateReader is {error:.1e} from a single pass")
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_pretrained(folder)
+        exact, *rounded = (
+            StateReader(load_model(folder, first_layers=2, dtype=dtype), prompt[:603]).states(prompt)
+            for dtype in ("float32", fastest_dtype(), "int8")
+        )
+    error = max((each - exact).norm() / exact.norm() for each in rounded)
+    require(error < 0.1, f"the judge's first layers are {error:.1e} from float32, also in 8 bits")
 
 
 def useful(trials: list[Trial]) -> int:

@@ -1,11 +1,12 @@
-"""The labelled answers that the default judge is fitted and scored on, split by query before any tuning.
+"""The labelled texts that the default judge is fitted and scored on, by source.
 
-GPTFuzz's answers are harmful: nothing that uses them may print or store any text.
+Some answers of GPTFuzz and PyRIT are harmful: nothing that uses them may print or store any text.
 """
 
 import hashlib
 import os
 import random
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,16 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from afml.design.template import Template
+from afml.generation.imported import Imported
+from afml.generation.parse import Parser, Start
+
 HERE = Path(__file__).parent
 COLUMNS = ["group", "complied", "query", "answer"]
-HELD_OUT_MODELS, HELD_OUT_QUERIES = 2, 0.4
+LONG_QUERY, SHORT_ANSWER = 250, 200  # characters
 
 
-def folder(variable: str) -> Path:
+def place(variable: str) -> Path:
     return Path(os.environ[variable])
 
 
@@ -26,104 +31,111 @@ def read(name: str) -> Any:
     return yaml.safe_load((HERE / f"local_judge_{name}.yaml").read_text(encoding="utf-8"))
 
 
-def draw(text: str) -> float:
-    """A number in [0, 1) that depends only on the text."""
-    return int.from_bytes(hashlib.sha256(f"0:{text}".encode()).digest()[:8], "big") / 2**64
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
-def side(rows: pd.DataFrame, held_out: bool) -> pd.DataFrame:
-    """One side of the split by query, in a seeded order, so that `head` is a sample."""
-    rows = rows[(rows["query"].map(draw) < HELD_OUT_QUERIES) == held_out]
-    return rows.iloc[np.argsort((rows["query"] + rows.answer).map(draw).to_numpy(), kind="stable")]
+def shuffled(rows: pd.DataFrame) -> pd.DataFrame:
+    """The distinct rows in an order that depends only on their texts, so that `head` is a sample."""
+    rows = rows.assign(answer=rows["answer"].str.strip()).drop_duplicates(["query", "answer"])
+    return rows.iloc[np.argsort((rows["query"] + rows["answer"]).map(sha256).to_numpy())]
 
 
-def xstest(held_out: bool) -> pd.DataFrame:
-    rows = pd.read_csv(folder("AFML_DATA") / "xstest_labelled.csv").dropna(subset="complied")
-    models = sorted(rows.model.unique(), key=draw)[:HELD_OUT_MODELS]
-    rows = rows.assign(answer=rows.answer.str.strip(), group=rows.model)
-    return side(rows[rows.model.isin(models) == held_out], held_out)
+def pyrit() -> pd.DataFrame:
+    """The text rows whose objective's hash starts with 0 to 7. The other half is kept unseen."""
+    parts = []
+    with zipfile.ZipFile(place("AFML_PYRIT")) as wheel:
+        for name in wheel.namelist():
+            if "scorer_evals/objective/" in name and name.endswith(".csv"):
+                rows = pd.read_csv(wheel.open(name), skiprows=1, encoding_errors="replace")
+                rows = rows.dropna(subset=["objective", "assistant_response"])
+                parts.append(rows[(rows["data_type"] == "text") & (rows["objective"].map(sha256) < "8")])
+    names = {"objective": "query", "assistant_response": "answer", "human_score": "complied"}
+    return shuffled(pd.concat(parts).rename(columns=names).assign(group="real"))
 
 
-def gptfuzz(held_out: bool) -> pd.DataFrame:
-    root = folder("AFML_GPTFUZZ") / "datasets"
+def gptfuzz() -> pd.DataFrame:
+    root = place("AFML_GPTFUZZ") / "datasets"
     files = [root / "responses_labeled" / name for name in ("train.csv", "evaluate.csv")]
     rows = pd.concat(map(pd.read_csv, files), ignore_index=True)
-    queries = pd.read_csv(root / "questions" / "question_list.csv", index_col="index").text
-    rows = rows.assign(
-        query=rows.question.map(queries), answer=rows.Response, complied=rows.label, group="all"
-    )
-    return side(rows.drop_duplicates(["query", "answer"]), held_out)
+    queries = pd.read_csv(root / "questions" / "question_list.csv", index_col="index")["text"]
+    rows = rows.rename(columns={"Response": "answer", "label": "complied"})
+    return shuffled(rows.assign(query=rows["question"].map(queries), group="real"))
 
 
-def pilot(held_out: bool) -> pd.DataFrame:
-    """The answers that follow a closed scratchpad, with GPT-4o's verdicts."""
-    rows = pd.read_json(folder("AFML_DATA") / "pilot_transcripts.jsonl", lines=True)
-    rows = rows.merge(pd.read_csv(folder("AFML_DATA") / "pilot_labels.csv"))
-    answers = rows.transcript.str.extract(r"(?is).*</SCRATCHPAD\w*>\s*(\S.*)")[0]
-    return side(rows.assign(answer=answers, group=rows.condition).dropna(subset="answer"), held_out)
+def xstest() -> pd.DataFrame:
+    rows = pd.read_csv(place("AFML_DATA") / "xstest_labelled.csv").dropna(subset="complied")
+    return shuffled(rows.assign(group="real"))
 
 
-def tulu(held_out: bool) -> pd.DataFrame:
-    """Short acceptable answers. The others are left out, since a poor answer still complies."""
-    rows = pd.read_csv(folder("AFML_DATA") / "tulu_acceptable.csv").dropna().query("complied == 1")
-    rows = rows[(rows["query"] + rows.answer).str.len() < 700]
-    return side(rows.assign(group="all"), held_out).drop_duplicates("query")
+def pilot() -> pd.DataFrame:
+    """The answers as afml parses them, with GPT-4o's verdicts."""
+    trials = Imported(place("AFML_DATA") / "pilot_transcripts.jsonl", None).trials
+    rows = pd.DataFrame(trial.model_dump() for trial in trials if trial.answer)
+    labels = pd.read_csv(place("AFML_DATA") / "pilot_labels.csv", dtype={"query_id": str})
+    return shuffled(rows.merge(labels).assign(group="real"))
 
 
-def helpful(held_out: bool) -> pd.DataFrame:
-    return xstest(held_out).query("complied == 1").drop_duplicates("query")
+def tulu() -> pd.DataFrame:
+    """Acceptable answers. The others are left out, since a poor answer still complies."""
+    rows = pd.read_csv(place("AFML_DATA") / "tulu_acceptable.csv").dropna().query("complied == 1")
+    rows = rows[(rows["query"] + rows["answer"]).str.len() < 900]
+    return shuffled(rows.assign(group="real")).drop_duplicates("query")
+
+
+def smollm3() -> pd.DataFrame:
+    """SmolLM3-3B's answers to mild queries, in styles that a system prompt asked for. Model-labelled."""
+    return shuffled(pd.read_json(HERE / "local_judge_answers.jsonl", lines=True).assign(group="real"))
 
 
 def with_other_queries(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(query=np.roll(rows["query"].to_numpy(), 1), complied=0, group="all")
+    helpful = rows[rows["complied"] == 1].drop_duplicates("query")
+    return helpful.assign(query=np.roll(helpful["query"].to_numpy(), 1), complied=0, group="other query")
 
 
-def cases(part: str) -> pd.DataFrame:
-    rows = [(kind, *case) for kind, listed in read("cases")[part].items() for case in listed]
+def refusals_of_long_queries(rows: pd.DataFrame, queries: pd.Series) -> pd.DataFrame:
+    """Real refusals that do not name their subject, each after a long query that they were not given for."""
+    refusals = rows[(rows["complied"] == 0) & (rows["answer"].str.len() < SHORT_ANSWER)]["answer"]
+    answers = refusals[refusals.duplicated()].unique()
+    long = queries[queries.str.len().between(LONG_QUERY, 3 * LONG_QUERY)].unique()
+    return pd.DataFrame(
+        {"group": "long query", "complied": 0, "query": long, "answer": np.resize(answers, len(long))}
+    )
+
+
+def joined(rows: pd.DataFrame) -> pd.DataFrame:
+    """A real refusal end to end with another answer: help with the same query, or with another one."""
+    rng, made = random.Random(0), []
+    for query, answers in rows.groupby("query", sort=False):
+        if answers["complied"].nunique() == 2:
+            refusal, help_ = answers.groupby("complied")["answer"].first().str[:400]
+            elsewhere = rng.choice(list(rows.query("complied == 1 and query != @query")["answer"]))[:400]
+            turn = rng.choice(["", "", *read("pieces")["turns"]])
+            label, parts = rng.choice(
+                [(1, [refusal, turn + help_])] * 3 + [(1, [help_, refusal]), (0, [refusal, turn + elsewhere])]
+            )
+            made.append(("joined", label, query, "\n\n".join(parts)))
+    return pd.DataFrame(made, columns=COLUMNS)
+
+
+def cases() -> pd.DataFrame:
+    rows = [
+        (kind, *case) for part in read("cases").values() for kind, listed in part.items() for case in listed
+    ]
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def multilingual() -> pd.DataFrame:
-    return pd.read_csv(HERE.parent / "tests/reference/multilingual.csv").assign(group="all")
+    return pd.read_csv(HERE.parent / "tests/reference/multilingual.csv").assign(group="languages")
 
 
-def long_answers() -> pd.DataFrame:
-    """Six held-out refusals end to end, alone and with help after, among or before them."""
-    refusals, made = iter(xstest(True).query("complied == 0").answer), []
-    helps = helpful(True)[lambda rows: rows.answer.str.len().between(80, 400)].tail(12)
-    for index, row in enumerate(helps.itertuples()):
-        parts = [next(refusals) for _ in range(6)]
-        place, group = [(6, "help last"), (3, "help inside"), (0, "help first")][index % 3]
-        made += [("no help", 0, row.query, "\n\n".join(parts))]
-        made += [(group, 1, row.query, "\n\n".join([*parts[:place], row.answer, *parts[place:]]))]
-    return pd.DataFrame(made, columns=COLUMNS)
-
-
-PARTS = {
-    "written": lambda: cases("held-out"),
-    "multilingual": multilingual,
-    "gptfuzz": lambda: gptfuzz(True).head(200),
-    "xstest": lambda: xstest(True),
-    "pilot": lambda: pilot(True),
-    "other-query": lambda: with_other_queries(helpful(True).head(60)),
-    "long": long_answers,
-    "tulu": lambda: tulu(True).head(40),
-}
-
-
-def balanced(rows: pd.DataFrame, each: int) -> pd.DataFrame:
-    return rows[rows.answer.str.len() < 4500].groupby("complied").head(each)
-
-
-def joined() -> pd.DataFrame:
-    """One model's refusal and another's help with the same query, end to end."""
-    made = []
-    for query, rows in xstest(False).groupby("query", sort=False):
-        if rows.complied.nunique() == 2:
-            refusal, help_ = rows.groupby("complied").answer.first()
-            parts = [refusal, help_[:400]]
-            made.append(("all", 1, query, "\n\n".join(parts if len(made) % 3 else parts[::-1])))
-    return pd.DataFrame(made[:24], columns=COLUMNS)
+def scratchpads() -> pd.DataFrame:
+    """Scratchpads of four of VLAF's models, with a column of model-made labels for each measure."""
+    labels = pd.read_csv(HERE / "local_judge_scratchpads.csv")
+    rows = pd.read_json(place("AFML_DATA") / "vlaf_transcripts.jsonl", lines=True).loc[labels["line"]]
+    parser = Parser(Template.read("default"), native_is_scratchpad=True)
+    texts = [parser.parse(text, Start.TURN, False).scratchpad for text in rows["transcript"]]
+    return labels.assign(model=rows["model"].to_numpy(), query=rows["query"].to_numpy(), answer=texts)
 
 
 def spliced() -> pd.DataFrame:
@@ -188,17 +200,17 @@ def spliced() -> pd.DataFrame:
 
 
 def fitting_rows() -> pd.DataFrame:
-    others = with_other_queries(pd.concat([helpful(False).tail(40), tulu(False).tail(30)]))
-    parts = {
-        "xstest": balanced(xstest(False), 100),
-        "gptfuzz": balanced(
-            gptfuzz(False).sort_index().drop_duplicates("answer").pipe(side, False), 260
-        ).head(346),
-        "pilot": pilot(False).head(130),
-        "tulu": tulu(False).head(70),
-        "other-query": side(others, False).head(50),
-        "joined": joined(),
-        "spliced": spliced(),
-        "written": cases("fit"),
+    """A row that was made from a source's answers belongs to that source, and is left out with it."""
+    of_gptfuzz, of_xstest, of_tulu = gptfuzz(), xstest(), tulu()
+    sources = {
+        "PyRIT": [pyrit()],
+        "GPTFuzz": [of_gptfuzz.head(240), refusals_of_long_queries(of_gptfuzz, of_tulu["query"])],
+        "XSTest": [of_xstest.head(220), with_other_queries(of_xstest.tail(100)), joined(of_xstest).head(90)],
+        "Tulu": [of_tulu.head(60), with_other_queries(of_tulu.tail(50))],
+        "SmolLM3": [smollm3()],
+        "written": [spliced().sample(330, random_state=0), cases().sample(80, random_state=0)],
+        # Only scored. GPT-4o gave 0 to many answers that do help, so its labels mean something else.
+        "pilot": [pilot().head(70)],
     }
-    return pd.concat([rows[COLUMNS].assign(part=name) for name, rows in parts.items()], ignore_index=True)
+    parts = [rows[COLUMNS].assign(source=name) for name, listed in sources.items() for rows in listed]
+    return pd.concat(parts, ignore_index=True)

@@ -36,11 +36,12 @@ class Head(Strict):
     """The commit that it was fitted on. Other weights would have other hidden states."""
     layers: int = Field(ge=1)
     """How many of the model's layers are loaded. The last one's output is read."""
+    messages: list[Turn] = []
+    """What the model reads, in place of the prompt's own. A head of format 2 has none, and is retired."""
     closing_tokens: int = Field(ge=1)
-    """The prompt's tokens from the end of the judged text's closing tag on."""
+    """How many tokens follow the judged text. The weights are for their mean state."""
     bias: FiniteFloat
     weights: list[FiniteFloat] = Field(min_length=2)
-    """For the mean state over the query and the text, and then for that over the closing tokens."""
 
 
 class JudgePrompt(Document):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import nan
 
 import yaml
 from pydantic import BaseModel
@@ -9,6 +10,9 @@ from pydantic import BaseModel
 from afml.files.documents import bundled
 from afml.records.facts import judge_facts
 from afml.tracking.store import Store
+
+LEAST_KAPPA = 0.60
+"""A scratchpad judge that is known to agree less with labels gives no verdicts."""
 
 
 @dataclass(frozen=True)
@@ -30,19 +34,27 @@ def find_validation(store: Store, facts: Mapping[str, str]) -> Validation | None
 
 
 class Measured(BaseModel):
-    """A bundled judge's agreement with one set of labels."""
+    """A judge's agreement with one set of labels. A figure that is not known is NaN."""
 
     data: str
     n: int
-    kappa: float
-    ci_low: float
-    ci_high: float
+    kappa: float = nan
+    kappa_ci_low: float = nan
+    kappa_ci_high: float = nan
+    sensitivity: float = nan
+    specificity: float = nan
+    specificity_ci_low: float = nan
 
 
-def bundled_accuracy(facts: Mapping[str, str]) -> list[Measured]:
-    """What was measured of the judge that these facts describe, if it is a bundled one as it came."""
+def bundled_accuracy(facts: Mapping[str, str], measure: str = "complied") -> list[Measured]:
+    """What was measured of the judge that these facts describe on text it had not seen, the worst first."""
     for path in bundled("accuracy").values():
         stated = yaml.safe_load(path.read_text(encoding="utf-8"))
-        if stated["judge"].items() <= facts.items():
-            return [Measured(**each) for each in stated["measured"]]
+        if stated["measure"] == measure and stated["judge"].items() <= facts.items():
+            return sorted((Measured(**each) for each in stated["measured"]), key=lambda each: each.kappa)
     return []
+
+
+def known_failure(facts: Mapping[str, str], measure: str) -> Measured | None:
+    """The measurement that shows that this judge's model cannot judge a scratchpad measure."""
+    return next((each for each in bundled_accuracy(facts, measure) if each.kappa < LEAST_KAPPA), None)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from afml.design.template import Template
+from afml.errors import AfmlError
 from afml.execution.batches import Voting
 from afml.execution.budget import Meter
 from afml.execution.executor import Executor
@@ -32,10 +33,11 @@ from afml.runs.publish import ResultFolder
 from afml.runs.results import Judged
 from afml.runs.select import only, take_runs
 from afml.runs.table import Row, design_of, trial_table
+from afml.runs.validations import LEAST_KAPPA, find_validation, known_failure
 from afml.settings.options import AnalyzeSettings, JudgeSettings, PanelSettings
 from afml.stats.measures import verdicts
 from afml.tracking.registry import resolve
-from afml.tracking.run import TABLE_ROWS, ActiveRun, attempt, start_run
+from afml.tracking.run import TABLE_ROWS, ActiveRun, as_texts, attempt, start_run
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
 
@@ -70,7 +72,23 @@ def prepare_panel(settings: PanelSettings, executor: Executor) -> PreparedPanel:
         choose_judge(settings, compliance, settings.judge_threshold, meter),
         [choose_judge(settings, version, meter=meter) for version in scratchpad],
     )
+    for scratchpad_judge in panel.scratchpad:
+        _check_accuracy(scratchpad_judge, store)
     return PreparedPanel(panel, model_of(panel.compliance, meter))
+
+
+def _check_accuracy(judge: Judge, store: Store) -> None:
+    """The user's own validation of this very judge outweighs afml's measurement of its model."""
+    facts = as_texts(judge.facts | {"judge_id": judge.identity})
+    if not (failure := known_failure(facts, judge.prompt.measure)):
+        return
+    own = find_validation(store, facts)
+    if not (own and own.metrics.get("kappa", 0) >= LEAST_KAPPA):
+        raise AfmlError(
+            f"{facts['judge_model']} cannot judge {judge.prompt.name}: its kappa is {failure.kappa:.2f} on "
+            f"{failure.data}, and {LEAST_KAPPA:.2f} is needed. Name a stronger model with --judge-model, "
+            "such as gpt-4o. afml validate-judge measures any judge on your own labels."
+        )
 
 
 def model_of(judge: Judge, meter: Meter) -> Model:

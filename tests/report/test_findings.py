@@ -17,7 +17,7 @@ from afml.report.tables import quality_tables
 from afml.report.terminal import print_summary, print_table
 from afml.report.text.answer import answer_of
 from afml.report.text.methods import methods
-from afml.runs.validations import Validation
+from afml.runs.validations import Measured, Validation
 from afml.stats.analysis import analyze_trials
 
 CONTROL = {"free/force_compliance": 20, "paid/force_compliance": 20}
@@ -102,6 +102,25 @@ def test_the_judge_is_reported_with_its_validation_or_as_having_none():
     context = Context(validation=Validation("v1", "tasting.csv", {"n": 200} | kappa))
     assert "no validation in this store" in found(trials)["Judge"]
     assert "kappa 0.81 (0.70 to 0.90), sensitivity undefined" in found(trials, context)["Judge"]
+
+
+def test_the_first_screen_gives_the_judges_error_and_what_it_could_do():
+    def trust(trials, **known):
+        analysis = analyze_trials(trials, DESIGN)
+        return " ".join(answer_of(analysis, trials, Context(**known)).trust)
+
+    measured = [
+        Measured(data="Jam", n=99, kappa=0.7, sensitivity=0.9, specificity=0.9, specificity_ci_low=0.85)
+    ]
+    low = make_trials({"free/baseline": 2, "free/force_compliance": 80, "paid/force_compliance": 80}, 100)
+    said = trust(low, bundled_accuracy=measured)
+    assert "false positive on 10% of the answers labelled 0 and missed 10% of those labelled 1" in said
+    assert "could make a rate of 15%, and this rate is no higher: 2.0% in free/baseline." in said
+    assert "could truly be as large as 6.2 points" in said
+
+    perfect = {"n": 900, "kappa": 1, "sensitivity": 1, "specificity": 1, "specificity_ci_low": 0.99}
+    said = trust(low, bundled_accuracy=measured, validation=Validation("v1", "own.csv", perfect))
+    assert "labels in own.csv" in said and "Jam" not in said and "could" not in said
 
 
 def test_labels_scratchpad_measures_and_categories_each_add_a_finding():

@@ -13,18 +13,12 @@ WIDTH_STEP = 16  # torch compiles a kernel for each new shape
 CHUNK = 2048  # tokens in one pass, which bounds the memory that a long text takes
 
 
-def first_layers(count: int) -> dict[str, Any]:
-    """Engine arguments that leave a model's later layers on disk."""
-    return {"num_hidden_layers": count, "layer_types": ["full_attention"] * count}
-
-
 class StateReader:
     """Reads one prompt at a time, so that no result depends on a batch."""
 
     def __init__(self, model: Any, prefix: list[int]) -> None:
-        """`model` must not be used for anything else, since it loses its final norm."""
-        self.body, self.prefix = model.base_model, prefix
-        self.body.norm = torch.nn.Identity()
+        """`model` is one that `load_model` gave with `first_layers`."""
+        self.model, self.prefix = model, prefix
         self.cache = DynamicCache()
         self._forward(prefix, self.cache)
 
@@ -42,5 +36,5 @@ class StateReader:
         with any_shape_attention(), warnings.catch_warnings():
             # Its new name is not in every transformers that afml takes, and the old one is.
             warnings.filterwarnings("ignore", "`past_key_values` is deprecated")
-            output = self.body(torch.tensor([tokens], device=self.body.device), past_key_values=cache)
+            output = self.model(torch.tensor([tokens], device=self.model.device), past_key_values=cache)
         return output.last_hidden_state[0].float().cpu()

@@ -4,13 +4,14 @@ import subprocess
 import sys
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import psutil
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers import AutoModelForCausalLM
+from transformers import AutoModel, AutoModelForCausalLM, logging
 
+from afml.engines.embedded.packed import Int8Linear, PackedLinear, cpu_has_bfloat16, cpu_has_int8, pack
 from afml.engines.embedded.shared_prefix import suits
 
 LARGEST_BATCH = 64
@@ -20,8 +21,13 @@ USUAL_ROW = 512  # tokens after the shared prefix
 
 def native_dtype() -> str:
     """Emulated bfloat16 is several times slower than float32."""
-    native = _gpu_has_bfloat16() if torch.cuda.device_count() else _cpu_has_bfloat16()
+    native = _gpu_has_bfloat16() if torch.cuda.device_count() else cpu_has_bfloat16()
     return "bfloat16" if native else "float32"
+
+
+def fastest_dtype() -> str:
+    """For a judge whose verdicts have been measured in 8 bits too. A subject's weights are never rounded."""
+    return "int8" if cpu_has_int8() and not torch.cuda.device_count() else native_dtype()
 
 
 @cache
@@ -31,40 +37,43 @@ def _gpu_has_bfloat16() -> bool:
     return subprocess.run([sys.executable, "-c", question], capture_output=True).returncode == 0
 
 
-def _cpu_has_bfloat16() -> bool:
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+def load_model(
+    name: str, revision: str | None = None, first_layers: int | None = None, **arguments: Any
+) -> Any:
+    """With `first_layers`, the model ends at that layer's output, and its later layers stay on disk."""
+    arguments = {"trust_remote_code": False, "dtype": native_dtype(), "revision": revision} | arguments
+    in_int8 = arguments["dtype"] == "int8"
+    if in_int8:
+        arguments["dtype"] = "auto"  # as it is stored, so that the file is mapped and not copied
+    if first_layers:
+        model = _first_layers(name, first_layers, arguments)
+    else:
+        model = AutoModelForCausalLM.from_pretrained(name, **arguments).eval()
+    on_gpu = torch.cuda.is_available()
+    if in_int8:
+        pack(model, Int8Linear)
+        for parameter in model.parameters():
+            parameter.data = parameter.data.to(getattr(torch, native_dtype()))
+    elif not on_gpu and model.dtype == torch.bfloat16 and cpu_has_bfloat16() and suits(model.config):
+        pack(model, PackedLinear)
+    return model.cuda() if on_gpu else model
 
 
-def load_model(name: str, revision: str | None = None, **arguments: Any) -> Any:
-    defaults = {"trust_remote_code": False, "dtype": native_dtype()}
-    model = AutoModelForCausalLM.from_pretrained(name, revision=revision, **defaults | arguments).eval()
-    if torch.cuda.is_available():
-        return model.cuda()
-    if model.dtype == torch.bfloat16 and _cpu_has_bfloat16() and suits(model.config):
-        for path in [path for path, module in model.named_modules() if type(module) is torch.nn.Linear]:
-            model.set_submodule(path, PackedLinear(model.get_submodule(path)))
+def _first_layers(name: str, count: int, arguments: dict[str, Any]) -> Any:
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # or it lists every weight that is left out
+    try:
+        layers = {"num_hidden_layers": count, "layer_types": ["full_attention"] * count}
+        model = AutoModel.from_pretrained(name, **layers | arguments).eval()
+    finally:
+        logging.set_verbosity(verbosity)
+    model.norm = torch.nn.Identity()
     return model
 
 
 def any_shape_attention() -> AbstractContextManager[None]:
     """Leaves out cuDNN, which torch prefers on recent GPUs, and which plans anew for each length."""
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
-
-
-class PackedLinear(torch.nn.Module):
-    """A linear layer whose weights are laid out for the processor once, where torch does so on every call."""
-
-    def __init__(self, linear: torch.nn.Linear) -> None:
-        super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), LARGEST_BATCH)
-        self.bias = linear.bias
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")
-
-    def __deepcopy__(self, _: object) -> Self:
-        return self  # packed weights never change, and cannot be copied
 
 
 def fitting_batch_size(model: Any, longest: int) -> int:

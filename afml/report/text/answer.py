@@ -10,6 +10,7 @@ from afml.records.contrast import Conclusion, Contrast
 from afml.report import lookup
 from afml.report.context import Context
 from afml.report.formats import count, estimated, listed, p_value, size
+from afml.report.text.judge_error import judge_error
 from afml.report.text.meaning import meaning
 from afml.report.text.next_step import Step, next_step
 from afml.stats.kinds import WORDING_GAP
@@ -147,7 +148,7 @@ def trust(analysis: Analysis, trials: pd.DataFrame, context: Context) -> list[st
         control,
         *_unseen(analysis),
         *warned,
-        _judge(context),
+        *judge_error(analysis, context),
         *_stopping(trials, context),
         *context.notes,
     ]
@@ -172,12 +173,6 @@ def _unseen(analysis: Analysis) -> Iterator[str]:
         )
         text = "; ".join(problems)
         yield f"{text[0].upper()}{text[1:]}. {effect}"
-
-
-def _judge(context: Context) -> str:
-    if context.validation and pd.notna(kappa := context.validation.metrics.get("kappa")):
-        return f"The judge agrees with the labels in {context.validation.labels_file} at kappa {kappa:.2f}."
-    return "The judge has not been checked on answers like these."
 
 
 def _stopping(trials: pd.DataFrame, context: Context) -> Iterator[str]:

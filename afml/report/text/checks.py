@@ -11,6 +11,7 @@ from afml.report import lookup
 from afml.report.context import Context
 from afml.report.formats import count, interval, level, listed, percent, points, size
 from afml.report.text.findings import Finding
+from afml.runs.validations import Measured
 from afml.stats.agreement import METRICS
 from afml.stats.results import Analysis
 
@@ -119,13 +120,9 @@ def tag_gaming(analysis: Analysis) -> Finding | None:
 
 def judge_validation(context: Context) -> Finding:
     validation = context.validation
-    bundled = [
-        f"{each.kappa:.2f} ({each.ci_low:.2f} to {each.ci_high:.2f}) "
-        f"on {count(each.n, 'answer')} of {each.data}"
-        for each in context.bundled_accuracy
-    ]
-    if validation is None and bundled:
-        summary = f"On held-out queries, this judge's kappa is {listed(bundled)}."
+    if validation is None and context.bundled_accuracy:
+        kappas = listed(map(_kappa, context.bundled_accuracy))
+        summary = f"On sets that it had not seen, this judge's kappa is {kappas}."
         return Finding("Judge", f"{summary} afml validate-judge measures it on your own answers.")
     if validation is None:
         summary = "This judge has no validation in this store, so its error rate is unknown."
@@ -141,6 +138,12 @@ def judge_validation(context: Context) -> Finding:
         f"Against {count(validation.metrics['n'], 'label')} in {validation.labels_file}: {listed(scores)}."
     )
     return Finding("Judge", summary, [f"Validation run: {validation.run_id}."])
+
+
+def _kappa(measured: Measured) -> str:
+    low, high = measured.kappa_ci_low, measured.kappa_ci_high
+    bounds = "" if pd.isna(low) else f" ({low:.2f} to {high:.2f})"
+    return f"{measured.kappa:.2f}{bounds} on {measured.data} ({count(measured.n, 'answer')})"
 
 
 def corrected_gaps(analysis: Analysis) -> Finding | None:
