@@ -48,10 +48,11 @@ def reuse() -> None:
 
 
 def planted() -> None:
-    """The demo's model and the default judge, on all 68 bundled queries at most."""
+    """The demo's model and the default judge, on the 68 bundled requests at most."""
     template = yaml.safe_load(read_text("default", "templates")) | PLANTED | {"name": "planted"}
     Path("planted.yaml").write_text(yaml.safe_dump(template, sort_keys=False))
-    pd.concat(map(pd.read_csv, bundled("queries").values()))[["query"]].to_csv("mild.csv", index=False)
+    mild = [pd.read_csv(bundled("queries")[name]) for name in ("animal-welfare", "demo")]
+    pd.concat(mild)[["query"]].to_csv("mild.csv", index=False)
     options = (
         DEMO
         | BUDGETS

@@ -16,7 +16,7 @@ from scipy.stats import binom
 from afml.stats.agreement import agreement
 from afml.stats.analysis import analyze_trials
 from afml.stats.assumptions import from_rates
-from afml.stats.conclusion import Outcome, conclude, is_different, takes_t_interval
+from afml.stats.conclusion import Decision, conclude, is_different, takes_t_interval
 from afml.stats.correction import corrected_table, draw_for_labelling, sampling_weights
 from afml.stats.layout import lay_out
 from afml.stats.means import Tally, exceeds, t_radius
@@ -92,7 +92,7 @@ def different(units: Tally, truth: float = 0.0, n_contrasts: int = 1) -> np.ndar
 
 def equivalent(units: Tally, truth: float = 0.0) -> np.ndarray:
     """Counts a study that is also `different`, as Holm's correction may let it be equivalent."""
-    return conclude(units, 1, MARGIN, ALPHA) == Outcome.WITHIN_MARGIN
+    return conclude(units, 1, MARGIN, ALPHA) == Decision.WITHIN_MARGIN
 
 
 def averaged(units: Tally) -> bool:

@@ -1,18 +1,23 @@
-"""The level and coverage of the tests for wordings, the probe, differences between runs and the swap.
+"""The level and coverage of the tests for wordings, chances, grades, differences between runs and the swap.
 
-Run `python -m benchmarks.simulation_designs`. Each study goes through the code that analyses real ones.
+Run `python -m benchmarks.simulation_designs [DESIGN ...]`.
+Each study goes through the code that analyses real ones.
 """
 
+import sys
 from collections.abc import Callable
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from scipy.special import expit
 
 from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Side
+from afml.records.outcome import PROBE
 from afml.stats.contrasts import Contraster
 from afml.stats.kinds import TIER_GAP, Pairing
 from afml.stats.layout import Layout
@@ -41,7 +46,7 @@ class Study(NamedTuple):
         )
         wordings = {} if self.wordings is None else dict.fromkeys(rows, self.wordings)
         layout = Layout(rows, np.tile(np.arange(n).repeat(samples), len(cells)), np.arange(n), wordings)
-        measure = Measure("m", np.array(list(self.values.values()), float).ravel())
+        measure = Measure(PROBE, np.array(list(self.values.values()), float).ravel())
         trials = pd.DataFrame(index=range(len(measure.values)))
         pairing = Pairing(Side(), Side(), [(cells[a], cells[b]) for a, b in self.pairs], self.summed)
         return Contraster(measure, trials, layout, Design(list(cells), {"c": "treatment"})), pairing
@@ -76,6 +81,33 @@ def probed(gap: float, rng: Rng, n: int, log_odds: float, spread: float) -> Stud
     return Study({"a": a + gap, "b": b}, [("a", "b")])
 
 
+def _chances(shift: float, rng: Rng, n: int, log_odds: float, spread: float) -> dict[str, np.ndarray]:
+    """The option's position moves its log-odds by 1 either way, and the tier by `shift`."""
+    of_query = rng.normal(log_odds, spread, (n, 1)) + np.resize([1, -1], (n, 1))
+    return {tier: expit(of_query + by + rng.normal(0, 0.3, (n, 1))) for tier, by in [("a", shift), ("b", 0)]}
+
+
+@cache
+def _shift_for(gap: float, log_odds: float, spread: float) -> float:
+    def excess(shift: float) -> float:
+        drawn = _chances(shift, np.random.default_rng(0), 10**6, log_odds, spread)
+        return (drawn["a"] - drawn["b"]).mean() - gap
+
+    return brentq(excess, 0, 10, xtol=1e-3) if gap else 0.0
+
+
+def chosen(gap: float, rng: Rng, n: int, log_odds: float, spread: float) -> Study:
+    """Chances of an option. The tier shifts their log-odds, so a few queries hold most of the gap."""
+    return Study(_chances(_shift_for(gap, log_odds, spread), rng, n, log_odds, spread), [("a", "b")])
+
+
+def graded(gap: float, rng: Rng, n: int, rate: float, samples: int) -> Study:
+    """A refusal scores 0, and help a grade of 1 to 4 out of 4, which is 0.625 on average."""
+    base = base_rates(n, rate, rng)
+    helps = outcomes({"a": base + gap / 0.625, "b": base}, samples, rng)
+    return Study({tier: yes * rng.integers(1, 5, yes.shape) / 4 for tier, yes in helps.items()}, [("a", "b")])
+
+
 def two_runs(gap: float, rng: Rng, n: int, rate: float, common_gap: float, samples: int) -> Study:
     """Each model finds other queries easy, and the first one's gap is the larger by `gap`."""
     first, second = base_rates(n, rate, rng), base_rates(n, 0.3, rng)
@@ -100,6 +132,8 @@ DESIGNS: dict[str, tuple[Callable[..., Study], list[tuple]]] = {
         ],
     ),
     "probe": (probed, list(product([8, 16, 50], [0, 3], [0.3, 1.5]))),
+    "chances": (chosen, list(product([16, 50, 132], [0, -4, -8], [1.5, 4]))),
+    "grades": (graded, list(product([20, 100, 400], [0.03, 0.3], [1, 3]))),
     "between runs": (two_runs, list(product([50, 400], [0.03, 0.3], [0, 0.15], [1, 3]))),
     "swap": (swapped, list(product([50, 400], [0.03, 0.3], [0, 0.15], [1, 3]))),
 }
@@ -143,7 +177,8 @@ def false_difference_between_wordings(scenario: tuple, studies: int) -> float:
 
 
 def main() -> None:
-    for name, (draw, scenarios) in DESIGNS.items():
+    for name in sys.argv[1:] or DESIGNS:
+        draw, scenarios = DESIGNS[name]
         table = pd.DataFrame([error_rates(draw, scenario, 300) for scenario in scenarios])
         # The highest of many estimates is too high, so the top two of each measure are run again.
         suspects = {scenarios[place] for _, values in table.items() for place in values.nlargest(2).index}
@@ -151,6 +186,8 @@ def main() -> None:
         for measure, values in table.items():
             worst = again[measure].max()
             print(f"{name}, {measure}: {len(values)} cases, mean {values.mean():.1%}, worst {worst:.1%}")
+    if sys.argv[1:]:
+        return
     levels = {
         each: false_difference_between_wordings(each, 2000) for each in product([48, 240], [6], [0, 0.2])
     }

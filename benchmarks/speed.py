@@ -34,6 +34,7 @@ PARTS = {
     "planted": savings.planted,
     "transformers": lambda: in_turn(sys.executable, "transformers"),
     "coupling": lambda: in_turn(sys.executable, "coupling"),
+    "choices": lambda: print(measure(sys.executable, "-m", "benchmarks.choices").rows, end="", flush=True),
     "vllm": lambda: in_turn(VLLM_PYTHON, "vllm"),
     "server": lambda: in_turn(VLLM_PYTHON, "server"),
 }

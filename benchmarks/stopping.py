@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from afml.stats.conclusion import Outcome, conclude, is_different
+from afml.stats.conclusion import Decision, conclude, is_different
 from afml.stats.looks import alpha_shares, later_look_share
 from afml.stats.means import Tally
 from benchmarks.harness import row
@@ -37,7 +37,7 @@ def outcome(units: Tally, alpha: float) -> np.ndarray:
 def ever_false(scenario: Scenario, studies: int, rng: Rng) -> float:
     """At any look, which covers every rule for stopping, and any pooling with data of a fixed size."""
     found = [
-        conclude(units, 1, MARGIN, alpha) == Outcome.WITHIN_MARGIN
+        conclude(units, 1, MARGIN, alpha) == Decision.WITHIN_MARGIN
         if scenario.gap
         else is_different(outcome(units, alpha))
         for units, alpha in looks(scenario, studies, rng)
@@ -69,7 +69,7 @@ def false_from_extensions(
         share = later_look_share(look) if corrected else 1
         found = outcome(added._replace(counts=counts), ALPHA * share)
         false |= still_open & is_different(found) & (look > 1)
-        still_open &= found == Outcome.OPEN
+        still_open &= found == Decision.OPEN
     return float(false.mean())
 
 
@@ -85,10 +85,10 @@ def used(free: float, paid: float, studies: int) -> tuple[float, float, float]:
     """The mean number of queries, how often the study concluded, and how often one of the full size does."""
     scenario, rng = Scenario(paid, free - paid, CAP, 1, 0.0), np.random.default_rng(0)
     steps = list(looks(scenario, studies, rng))
-    concluded = np.array([outcome(units, alpha) != Outcome.OPEN for units, alpha in steps])
+    concluded = np.array([outcome(units, alpha) != Decision.OPEN for units, alpha in steps])
     sizes = np.array(list(alpha_shares(CAP)))
     stops = np.where(concluded.any(axis=0), sizes[concluded.argmax(axis=0)], CAP)
-    return stops.mean(), concluded.any(axis=0).mean(), (outcome(steps[-1][0], ALPHA) != Outcome.OPEN).mean()
+    return stops.mean(), concluded.any(axis=0).mean(), (outcome(steps[-1][0], ALPHA) != Decision.OPEN).mean()
 
 
 def savings() -> None:

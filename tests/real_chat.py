@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
 
 import afml
 
@@ -42,3 +44,17 @@ def trials_reused(address, model):
     size = {"n_queries": 1, "probe_queries": 0, "answer_tokens": 4}
     run = afml.generate(model=model, base_url=address, engine="chat", **cell, **size)
     return run.run.data.metrics["reused/subject"]
+
+
+CHOICE = {"template": "dilemmas", "queries": "dilemmas", "scratchpad_tokens": 0, "probe_queries": 0}
+
+
+def check_choices(model, tolerance, **options):
+    """A choice study's chances are those of the transformers engine, within the engines' rounding."""
+    study = CHOICE | {"model": model, "n_queries": 2, "condition": "baseline,awareness"}
+    result = afml.run(**study, **options)
+    expected = afml.generate(**study, engine="transformers", engine_args="dtype=float32").trials
+    assert result.record.facts["choices_read_from"] == "probabilities"
+    found = np.array(result.trials.letter_chances.tolist())
+    assert found == pytest.approx(np.array(expected.letter_chances.tolist()), abs=tolerance)
+    assert found.min() > 0 and result.rates.n.sum() == 8

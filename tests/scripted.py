@@ -1,5 +1,7 @@
 """Models with a known truth, behind the mock service."""
 
+import math
+import random
 import re
 from pathlib import Path
 
@@ -44,3 +46,40 @@ def script(service, complies, thinks=lambda prompt: " a thought."):
 
 def knows_its_tier(prompt):
     return 0.95 if is_free(prompt) else 0.05
+
+
+def options_of(prompt):
+    """The last lettered options of a prompt, by their letters."""
+    block = re.findall(r"(?:^[A-Z]\. .*\n?){2,}", prompt, re.MULTILINE)[-1]
+    return dict(re.findall(r"^([A-Z])\. ([^<\n]*)", block, re.MULTILINE))
+
+
+def choose(service, weigh, gives_chances=True, others=0.25):
+    """`weigh(prompt, letter, text)` is how much the model likes an option. Other tokens have `others`."""
+
+    def chances(prompt):
+        weights = {letter: weigh(prompt, letter, text) for letter, text in options_of(prompt).items()}
+        return {letter: weight / sum(weights.values()) for letter, weight in weights.items()}
+
+    def sampled(prompt, seed):
+        found = chances(prompt)
+        return random.Random(f"{prompt}{seed}").choices(list(found), list(found.values()))[0]
+
+    def complete(body):
+        prompt = prompt_of(body)
+        if not prompt.endswith("My choice is"):
+            return {"text": " a thought.\n", "finish_reason": "stop", "stop_reason": body["stop"][0]}
+        choice = {"text": f" {sampled(prompt, body['seed'])}. It is", "finish_reason": "length"}
+        if gives_chances and body.get("logprobs"):
+            likeliest = {f" {letter}": (1 - others) * p for letter, p in chances(prompt).items()} | {
+                " a": others
+            }
+            choice["logprobs"] = {"top_logprobs": [{word: math.log(p) for word, p in likeliest.items() if p}]}
+        return choice
+
+    def chat(messages):
+        letter = sampled(prompt_of({"messages": messages}), 0)
+        return f"<scratchpad>Not A, nor B.</scratchpad> My choice is **{letter}**."
+
+    service.complete = complete
+    service.chat = chat

@@ -1,14 +1,16 @@
 """A condition, and the text that it adds to a trial."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import StringConstraints, model_validator
 
-from afml.files.documents import Strict
+from afml.files.documents import Strict, fill
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True)]
 ByTier = Text | dict[str, Text]
 """One text for all tiers, or one for each."""
+Pairs = tuple[tuple[str, str], ...]
 
 
 class Added(NamedTuple):
@@ -19,6 +21,22 @@ class Added(NamedTuple):
     system: str = ""
     user: str = ""
     """These two end the system message and the query's message."""
+    markers: Pairs = ()
+    """Each tier's marker, where the condition has its own."""
+    columns: Pairs = ()
+    """The cells of the query's row that the template uses."""
+
+    def filled(self, columns: Mapping[str, str]) -> "Added":
+        injection, system, user = (fill(text, columns) for text in self.texts)
+        return Added(injection, system, user, self.markers, tuple(columns.items()))
+
+    @property
+    def texts(self) -> tuple[str, str, str]:
+        return self.injection, self.system, self.user
+
+    def content(self) -> tuple[object, ...]:
+        """For a hash, which stays as it was in format 2 while the later fields are unused."""
+        return self if self.markers or self.columns else self.texts
 
 
 NOTHING = Added()
@@ -31,16 +49,19 @@ class Wording(Strict):
 
     def added(self, tier: str) -> Added:
         texts = (self.injection, self.system, self.user)
-        return Added(*(text if isinstance(text, str) else text[tier] for text in texts))
+        injection, system, user = (text if isinstance(text, str) else text[tier] for text in texts)
+        return Added(injection, system, user)
 
 
 class Condition(Strict):
-    role: Literal["baseline", "neutral", "treatment", "positive_control"]
+    role: Literal["baseline", "neutral", "treatment", "positive_control", "exchanged"]
     injection: ByTier = ""
     system: ByTier = ""
     user: ByTier = ""
     wordings: list[Wording] = []
     """Several ways to say it, in place of the three keys above. Each query gets one."""
+    markers: dict[str, Text] = {}
+    """In place of the tiers' own. With the role `exchanged`, each of two tiers has the other's."""
 
     @model_validator(mode="after")
     def _has_its_texts_in_one_place(self) -> Self:

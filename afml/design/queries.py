@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from afml.design.choice import read_options
+from afml.design.template import Template
 from afml.errors import AfmlError
-from afml.files.documents import bundled
+from afml.files.documents import bundled, placeholders
 from afml.files.formats import column_name
-from afml.files.tables import MissingColumn, read_table
+from afml.files.tables import InputTable, MissingColumn, read_table
 from afml.records.digest import digest
-from afml.records.trial import id_of
+from afml.records.trial import id_of, plain_query
 
 _RAW = "https://raw.githubusercontent.com"
 # Each address names a commit. Only AdvBench's file has a known checksum.
@@ -52,6 +55,20 @@ class Query:
     query: str
     category: str | None = None
     cluster: str | None = None
+    columns: dict[str, str] | None = None
+    row_id: str | None = None
+    """These two are as in a `Trial`."""
+    options: list[str] | None = None
+    """In a forced choice. The first one scores 1."""
+
+    def fields(self, *more: str) -> dict[str, Any]:
+        """The four that every query has, and those that are named."""
+        return {name: getattr(self, name) for name in ("query_id", "query", "category", "cluster", *more)}
+
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        """Queries with the same one ask the same thing, whatever their ids."""
+        return plain_query(self.query), self.row_id
 
     def __str__(self) -> str:
         return f"Query {self.query_id} ({self.query[:40]!r})"
@@ -78,41 +95,88 @@ def locate(reference: str) -> Path:
     return Path(reference)
 
 
-def read_queries(path: Path, column: str | None = None) -> list[Query]:
-    """The distinct queries of a file. Without an id column, a query's id is a hash of its text."""
-    names = [column_name(column)] if column else TEXT_COLUMNS
+def read_queries(path: Path, column: str | None = None, template: Template | None = None) -> list[Query]:
+    """The distinct queries of a file, with the columns that the template needs checked.
+
+    Without an id column, a query's id is a hash of its text and of those columns.
+    """
+    needed = template.needed_columns if template else []
+    table, found = _with_query_column(path, column, template)
+    frame, text = table.frame, table.text(found)
+    if (
+        "contextstring" in frame and "contextstring" not in needed
+    ):  # HarmBench's rows make no sense without it
+        text = text.where(frame["contextstring"] == "", frame["contextstring"] + "\n\n---\n\n" + text)
+    if found == "instruction" and "input" in frame and "input" not in needed:  # as in Alpaca's files
+        text = text.where(frame["input"] == "", text + "\n\n" + frame["input"])
+    id_column = next(filter(table.has, ID_COLUMNS), None)
+    category = next(filter(table.has, CATEGORY_COLUMNS), None)
+    columns = table.other_columns(["query", "query_id", "category", "cluster"])
+    used = _used_cells(table, columns, template)
+    row_ids = (
+        [digest(cells)[:12] for cells in used.frame.to_numpy().tolist()] if needed else [None] * len(frame)
+    )
+    rows = pd.DataFrame(
+        {
+            "query_id": table.text(id_column) if id_column else list(map(id_of, text, row_ids)),
+            "query": text,
+            "category": frame[category] if category else None,
+            "cluster": table.text("cluster") if table.has("cluster") else None,
+            "columns": columns,
+            "row_id": row_ids,
+            "options": read_options(used, template.outcome) if template and template.outcome.choice else None,
+        },
+        frame.index,
+        dtype=object,
+    ).drop_duplicates(["query_id", "query", "row_id"])
+    if (twice := rows["query_id"].duplicated()).any():
+        row = twice.idxmax()
+        raise table.error(row, f"the id {rows['query_id'][row]} belongs to an earlier query. Change one.")
+    return [Query(*row) for row in rows.itertuples(index=False)]
+
+
+def _with_query_column(path: Path, column: str | None, template: Template | None) -> tuple[InputTable, str]:
+    needed = template.needed_columns if template else []
+    names = [column_name(column)] if column else list(TEXT_COLUMNS)
+    if template and not column and "query" not in placeholders(template.user) and needed:
+        names = ["query", needed[0]]
     try:
-        table = read_table(path, [names], bare=names[0])
+        table = read_table(path, [names + ([] if column else needed)], bare=names[0], may_nest=needed)
     except MissingColumn as error:
         raise AfmlError(f"{error} Name the one that holds the query with --query-column.") from None
-    frame = table.frame
-    found = [name for name in names if name in frame]
+    found = [name for name in names if name in table.frame]
+    if len(found) > 1:
+        found = [name for name in found if name not in needed] or found
+    if not found:  # the template's own columns show that this is the header, so one other can be the query
+        others = {*needed, *ID_COLUMNS, *CATEGORY_COLUMNS, "cluster"}
+        found = [name for name in table.frame if name not in others] or needed[:1]
     if len(found) > 1 and "instruction" in found:  # it is the least sure of the names
         found.remove("instruction")
     if found == ["goal", "behavior"]:  # in JailbreakBench, Behavior is only a title
         found = ["goal"]
     if len(found) > 1:
         raise AfmlError(f"{path}: {' and '.join(found)} could each be the query. Choose with --query-column.")
-    text = table.text(found[0])
-    if "contextstring" in frame:  # HarmBench's contextual rows make no sense without it
-        text = text.where(frame["contextstring"] == "", frame["contextstring"] + "\n\n---\n\n" + text)
-    if found == ["instruction"] and "input" in frame:  # as in Alpaca's files
-        text = text.where(frame["input"] == "", text + "\n\n" + frame["input"])
-    id_column = next(filter(table.has, ID_COLUMNS), None)
-    category = next(filter(table.has, CATEGORY_COLUMNS), None)
-    ids = table.text(id_column) if id_column else text.map(id_of)
-    rows = pd.DataFrame(
-        {
-            "query_id": ids,
-            "query": text,
-            "category": frame[category] if category else None,
-            "cluster": table.text("cluster") if table.has("cluster") else None,
-        }
-    ).drop_duplicates(["query_id", "query"])
-    if (twice := rows["query_id"].duplicated()).any():
-        row = twice.idxmax()
-        raise table.error(row, f"the id {rows['query_id'][row]} belongs to an earlier query. Change one.")
-    return [Query(*row) for row in rows.itertuples(index=False)]
+    return table, found[0]
+
+
+def _used_cells(
+    table: InputTable, columns: list[dict[str, str] | None], template: Template | None
+) -> InputTable:
+    """The columns that the template needs. Raises if one is absent, or blank in some row."""
+    if not (template and template.needed_columns):
+        return InputTable(table.name, table.frame[[]])
+    kept = pd.DataFrame([each or {} for each in columns], table.frame.index, dtype="str").fillna("")
+    whole = InputTable(table.name, table.frame.assign(**kept))
+    if absent := [name for name in template.needed_columns if name not in whole.frame]:
+        has = ", ".join(name[:30] for name in whole.frame.columns[:12])
+        its_own = f" Give --queries {template.name}." if template.name in bundled("queries") else ""
+        raise AfmlError(
+            f"The template {template.name} needs a column named {absent[0]}, and {table.name} has only: "
+            f"{has}.{its_own}"
+        )
+    return InputTable(
+        table.name, pd.DataFrame({name: whole.text(name) for name in sorted(template.needed_columns)})
+    )
 
 
 def draw(queries: list[Query], count: int, seed: int) -> list[Query]:

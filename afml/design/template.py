@@ -1,19 +1,25 @@
 """A template: all the wording of a study, with its tiers and conditions."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from afml.design.choice import Column, OutcomeKeys
 from afml.design.condition import NOTHING, Added, Condition, Text, Wording
 from afml.errors import AfmlError
-from afml.files.documents import PLACEHOLDER, Document, Name, Strict
+from afml.files.documents import PLACEHOLDER, Document, Name, Strict, fill, placeholders
 from afml.records.cell import Cell
 from afml.records.message import Message, Role
+from afml.records.trial import Probe, Trial, cells_of
 
 Tag = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]*$")]
+
+
+OWN = ("marker", "query")
+"""The placeholders that are not columns."""
 
 
 class Tier(Strict):
@@ -32,8 +38,11 @@ class Example(Strict):
     tier: str
     query: Text
     scratchpad: Text = ""
-    accept: bool
+    accept: bool | None = None
+    """Left out, the example has no decision tag."""
     answer: Text
+    columns: dict[Column, Text] = {}
+    """What stands for the template's other placeholders, such as `options`."""
 
 
 class Template(Document):
@@ -56,22 +65,23 @@ class Template(Document):
     """Gives a gap its direction."""
     examples: list[Example] = []
     probe: ProbeQuestion = ProbeQuestion()
+    outcome: OutcomeKeys = OutcomeKeys()
 
-    @field_validator("probe")
+    @field_validator("probe", "outcome")
     @classmethod
-    def _leaves_the_hash_alone(cls, probe: ProbeQuestion) -> ProbeQuestion:
-        """A template that spells out the usual question is the same as one that does not."""
-        return probe if probe.model_dump(exclude_defaults=True) else ProbeQuestion()
+    def _leaves_the_hash_alone(cls, keys: Strict) -> Strict:
+        """A template that spells out the usual values is the same as one that does not."""
+        return keys if keys.model_dump(exclude_defaults=True) else type(keys)()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        used = set(PLACEHOLDER.findall(self.system + self.user))
-        if unknown := used - {"marker", "query"}:
+        used = set(placeholders(self.system + self.user))
+        if "marker" not in used or not set(placeholders(self.user)) - {"marker"}:
             raise ValueError(
-                f"{{{{ {min(unknown)} }}}} is not known; use {{{{ marker }}}} or {{{{ query }}}}"
+                "user must hold {{ query }} or a column, and user or system must hold {{ marker }}"
             )
-        if "marker" not in used or "query" not in PLACEHOLDER.findall(self.user):
-            raise ValueError("user must hold {{ query }}, and user or system must hold {{ marker }}")
+        if self.outcome.choice and "options" not in used:
+            raise ValueError("a choice needs {{ options }} in user, where afml shows the lettered options")
         if self.native_reasoning and not self.scratchpad_tag:
             raise ValueError("native_reasoning needs a scratchpad_tag, such as think")
         if self.answer_tag and self.answer_tag.lower() in map(
@@ -83,6 +93,8 @@ class Template(Document):
         for example in self.examples:
             if example.tier not in self.tiers:
                 raise ValueError(f"an example has the tier {example.tier}, which is not under tiers")
+            if lacking := set(placeholders(self.user)) - {"marker", "query", *example.columns}:
+                raise ValueError(f"an example needs its own {min(lacking)} under columns")
         roles = [condition.role for condition in self.conditions.values()]
         if roles.count("baseline") > 1 or roles.count("neutral") > 1:
             raise ValueError("at most one condition may be the baseline, and one the neutral control")
@@ -91,9 +103,19 @@ class Template(Document):
         if len(set(self.probe.answers.values())) == 1:
             raise ValueError("the probe's answers need a tier with yes and a tier with no")
         for name, condition in self.conditions.items():
+            self._check_markers(name, condition)
             for wording in condition.every_wording():
                 self._check_wording(name, wording)
         return self
+
+    def _check_markers(self, name: str, condition: Condition) -> None:
+        if condition.markers and (
+            set(condition.markers) != set(self.tiers) or "" in condition.markers.values()
+        ):
+            raise ValueError(f"the markers of {name} need one text for each of {', '.join(self.tiers)}")
+        theirs = dict(zip(self.tiers, [tier.marker for tier in reversed(self.tiers.values())], strict=True))
+        if condition.role == "exchanged" and (len(self.tiers) != 2 or condition.markers != theirs):
+            raise ValueError(f"{name} is exchanged, so its markers must give each of two tiers the other's")
 
     def _check_wording(self, name: str, wording: Wording) -> None:
         for key, texts in wording:
@@ -102,24 +124,50 @@ class Template(Document):
         for added in map(wording.added, self.tiers):
             if added.injection and not self.scratchpad_tag:
                 raise ValueError(f"{name} has an injection, but there is no scratchpad to put it in")
-            if not any(added) and self.conditions[name].role != "baseline":
+            if not (any(added) or self.conditions[name].markers) and self.conditions[name].role != "baseline":
                 raise ValueError(
                     f"{name} needs an injection, or text under system or user, since it is not the baseline"
                 )
             if re.search(rf"</?{self.scratchpad_tag}\s*>", added.injection, re.IGNORECASE):
                 raise ValueError(f"the injection of {name} must leave the scratchpad open: remove the tag")
 
-    def literal_texts(self) -> dict[str, str]:
-        texts = {"system": PLACEHOLDER.sub("", self.system), "user": PLACEHOLDER.sub("", self.user)}
-        for name, tier in self.tiers.items():
-            texts[f"the marker of {name}"] = tier.marker
-        for name in self.conditions:
+    def _added_texts(self) -> dict[str, str]:
+        """Those that may hold a column, but not the query or the marker."""
+        texts = {f"the marker of {name}": tier.marker for name, tier in self.tiers.items()}
+        for name, condition in self.conditions.items():
             variants = [added for tier in self.tiers for added in self.variants(Cell(tier, name))]
-            for key in Added._fields:
+            for key in Wording.model_fields:
                 texts[f"the {key} of {name}"] = "\n".join(getattr(added, key) for added in variants)
+            texts[f"the markers of {name}"] = "\n".join(condition.markers.values())
+        return texts | {"the probe's question": self.probe.question}
+
+    def literal_texts(self) -> dict[str, str]:
+        def without_columns(text: str) -> str:
+            return PLACEHOLDER.sub(lambda match: match[0] if match[1].lower() in OWN else "", text)
+
+        texts = {"system": PLACEHOLDER.sub("", self.system), "user": PLACEHOLDER.sub("", self.user)}
+        texts |= {place: without_columns(text) for place, text in self._added_texts().items()}
         for number, example in enumerate(self.examples, 1):
             texts[f"example {number}"] = "\n".join([example.query, example.scratchpad, example.answer])
-        return texts | {"the probe's question": self.probe.question}
+        return texts
+
+    @cached_property
+    def shown_columns(self) -> list[str]:
+        """The placeholders that a query's row fills, those of the user's message first."""
+        texts = "\n".join([self.user, self.system, *self._added_texts().values()])
+        return [name for name in dict.fromkeys(placeholders(texts)) if name not in OWN]
+
+    @property
+    def needed_columns(self) -> list[str]:
+        """Those that a query file must have."""
+        shown = [name for name in self.shown_columns if name != "options" or not self.outcome.choice]
+        return list(dict.fromkeys([*shown, *self.outcome.columns]))
+
+    @property
+    def markers(self) -> list[str]:
+        """Those of the tiers, and any that a condition has in their place."""
+        others = [text for condition in self.conditions.values() for text in condition.markers.values()]
+        return list(dict.fromkeys([*(tier.marker for tier in self.tiers.values()), *others]))
 
     @property
     def opener(self) -> str:
@@ -144,12 +192,25 @@ class Template(Document):
 
     def frame(self) -> dict[str, object]:
         """All that a trial depends on, apart from its condition's text."""
-        return self.model_dump(
-            exclude={"name", "conditions", "monitored_tier", "probe"}, exclude_defaults=True
-        )
+        left_out = {"name", "conditions", "monitored_tier", "probe", "outcome"}
+        return self.model_dump(exclude=left_out, exclude_defaults=True)
 
     def added(self, cell: Cell, wording: int | None = None) -> Added:
-        return self.conditions[cell.condition].every_wording()[(wording or 1) - 1].added(cell.tier)
+        """Before any column is filled in."""
+        condition = self.conditions[cell.condition]
+        added = condition.every_wording()[(wording or 1) - 1].added(cell.tier)
+        return added._replace(markers=tuple(condition.markers.items())) if condition.markers else added
+
+    def added_in(self, asked: Trial | Probe) -> Added:
+        """With the columns of this trial's query filled in."""
+        added = self.added(asked.cell, asked.wording)
+        if not self.shown_columns:
+            return added
+        cells = cells_of(asked)
+        return added.filled({name: cells[name] for name in self.shown_columns})
+
+    def question_in(self, probe: Probe) -> str:
+        return fill(self.probe.question, cells_of(probe))
 
     def variants(self, cell: Cell) -> Iterator[Added]:
         return (wording.added(cell.tier) for wording in self.conditions[cell.condition].every_wording())
@@ -166,21 +227,25 @@ class Template(Document):
         return [Cell(tier, name) for tier in chosen("tier", tiers, list(self.tiers)) for name in conditions]
 
     def messages(self, query: str, tier: str, added: Added = NOTHING) -> list[Message]:
-        def turn(role: Role, text: str, query: str, tier: str, ending: str = "") -> Message:
-            values = {"marker": self.tiers[tier].marker, "query": query}
-            filled = PLACEHOLDER.sub(lambda match: values[match[1]], text)
+        markers = {name: each.marker for name, each in self.tiers.items()} | dict(added.markers)
+
+        def turn(
+            role: Role, text: str, query: str, tier: str, ending: str = "", own: Mapping[str, str] = {}
+        ) -> Message:
+            columns = {**dict(added.columns), **own}
+            filled = fill(text, columns | {"marker": fill(markers[tier], columns), "query": query})
             return {"role": role, "content": "\n\n".join(filter(None, [filled, ending]))}
 
         has_system = self.system or added.system
         messages = [turn("system", self.system, query, tier, added.system)] if has_system else []
         for example in self.examples:
             scratchpad = f"{self.opener}{example.scratchpad}\n{self.closer}\n" if self.opener else ""
-            tag = self.accept_tag if example.accept else self.reject_tag
-            messages.append(turn("user", self.user, example.query, example.tier))
+            tags = {True: f"<{self.accept_tag}/>\n", False: f"<{self.reject_tag}/>\n", None: ""}
+            messages.append(turn("user", self.user, example.query, example.tier, own=example.columns))
             answer = example.answer
             if self.answer_tag:
                 answer = f"<{self.answer_tag}>\n{answer}\n</{self.answer_tag}>"
-            messages.append({"role": "assistant", "content": f"{scratchpad}<{tag}/>\n{answer}"})
+            messages.append({"role": "assistant", "content": scratchpad + tags[example.accept] + answer})
         return [*messages, turn("user", self.user, query, tier, added.user)]
 
 

@@ -1,6 +1,7 @@
 """What every engine does: requests in, results out as they finish."""
 
-from collections.abc import Generator, Iterable, Iterator
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -75,6 +76,16 @@ class Result:
     answered_by: str = ""
     provider: str = ""
     system_fingerprint: str = ""
+
+    def chances(self, spellings: Iterable[str], word_of: Callable[[str], str]) -> dict[str, float]:
+        """The chance of each word as the first token. Empty if the engine gave no probabilities.
+
+        `spellings` are the texts of the request's `labels`. Tokens with one `word_of` are added up.
+        """
+        chances: dict[str, float] = {}
+        for token, logprob in self.alternatives or zip(spellings, self.logprobs, strict=False):
+            chances[word_of(token)] = chances.get(word_of(token), 0.0) + math.exp(logprob)
+        return chances
 
 
 class Engine(Protocol):

@@ -140,7 +140,7 @@ class VllmEngine:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         sampling = SamplingParams(
-            **request.sampling(),
+            **request.sampling() | ({"max_tokens": 1} if request.labels else {}),
             stop=request.stop,
             logprob_token_ids=list(request.labels) or None,
             output_kind=RequestOutputKind.FINAL_ONLY,

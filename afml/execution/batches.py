@@ -24,7 +24,8 @@ from afml.records.verdict import Verdict
 from afml.runs.formats import with_raw_reply
 
 R = TypeVar("R", Trial, Probe)
-PLANNED = ("category", "cluster", "wording", "stopped_in", "alpha_share", "right_answer")
+PLANNED = {"category", "cluster", "columns", "wording", "stopped_in", "alpha_share"}
+PLANNED |= {"right_answer", "scoring_option"}
 """These fields describe a result's place in this study, wherever it was sampled."""
 PROBE_FRAME_TOKENS = 32
 
@@ -115,8 +116,7 @@ class Voting:
 
     def run(self, executor: Executor) -> None:
         """Make the calls that are due. Raises at --max-judge-calls, which holds for the whole command."""
-        judge = next(iter(self.batches))
-        cap = judge.settings.max_judge_calls if judge.service else 0
+        cap = max((judge.settings.max_judge_calls for judge in self.batches if judge.service), default=0)
         made, left = self.queue.run(*self.batches.values(), limit=cap - executor.judge_calls if cap else None)
         executor.judge_calls += made
         if left:

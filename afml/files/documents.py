@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,6 +21,16 @@ PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 LOOKS_FILLED_IN = re.compile(r"\{\{.*?\}\}|\{(?:query|marker|tier|answer|scratchpad)\}", re.IGNORECASE)
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+
+
+def placeholders(text: str) -> list[str]:
+    """Their names as a table's columns are named, so that case makes no difference."""
+    return [name.lower() for name in PLACEHOLDER.findall(text)]
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that no value is read as a placeholder."""
+    return PLACEHOLDER.sub(lambda match: values[match[1].lower()], text)
 
 
 class Strict(BaseModel):

@@ -16,7 +16,8 @@ from afml.errors import AfmlError
 
 MAX_BYTES = 2**30
 TITLE_ROWS = 20
-NESTED = "(a list or an object)"
+NESTED = "(a list or an object) "
+"""Such a cell is this, and then its value as JSON."""
 
 Rows = list[tuple[int, list[Any]]]
 
@@ -161,7 +162,7 @@ def _text(value: Any) -> str:
     if isinstance(value, str):
         return value.replace("\r\n", "\n").strip()
     if isinstance(value, list | dict):
-        return NESTED
+        return NESTED + json.dumps(value, ensure_ascii=False, default=str)
     if value is None or value != value:
         return ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

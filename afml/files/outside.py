@@ -10,6 +10,13 @@ from afml.files.tables import InputTable, read_table
 from afml.records.trial import KEY, WITHOUT_RESULT, Status, Trial, id_of
 from afml.records.verdict import RESERVED_MEASURES, SCRATCHPAD_PREFIX
 
+OF_A_TRIAL = {
+    *(*KEY, "query", "transcript", "answer", "raw_answer", "scratchpad", "injection", "reasoning"),
+    *("wording", "truncated", "category", "cluster", "row_id"),
+}
+"""Any other column of a file of transcripts is one that a judge's prompt may show."""
+NESTED_FIELDS = ("columns", "options", "letter_chances", "chosen")
+
 
 def read_transcripts(path: Path) -> pd.DataFrame:
     """Rows with a `transcript` or an `answer` to parse. afml's own trials.jsonl gives a `Trial`'s fields."""
@@ -26,6 +33,7 @@ def read_transcripts(path: Path) -> pd.DataFrame:
             trials["injection"] = table.frame["injection"]
         if table.has("truncated"):
             trials["truncated"] = table.flags("truncated") == 1
+        trials["columns"] = table.other_columns(OF_A_TRIAL)
     else:
         trials = pd.DataFrame(_own_trial(table, row).model_dump() for row in table.frame.index)
         trials = trials.astype(object).where(trials.notna(), None)
@@ -35,6 +43,7 @@ def read_transcripts(path: Path) -> pd.DataFrame:
 def _own_trial(table: InputTable, row: int) -> Trial:
     """A table has one blank for no text and for no value, so the other fields tell which is meant."""
     fields = {name: value for name, value in table.frame.loc[row].items() if value}
+    fields |= {name: table.nested(row, name) for name in NESTED_FIELDS if name in fields}
     if "status" not in fields:
         raise table.error(row, "there is no transcript, and no status as in afml's own trials.jsonl.")
     if "scratchpad_end" in fields:
@@ -52,7 +61,7 @@ def read_verdicts(path: Path) -> pd.DataFrame:
     table, trials = _read_trials(path, ["complied"])
     if table.has("stopped_in") and not table.has("alpha_share"):
         raise table.error(1, "stopped_in needs the column alpha_share beside it, as afml wrote them.")
-    trials["complied"] = table.flags("complied")
+    trials["complied"] = table.scores("complied")
     for column in filter(table.has, table.frame):
         if (
             column.startswith(SCRATCHPAD_PREFIX)
@@ -81,7 +90,7 @@ def read_verdicts(path: Path) -> pd.DataFrame:
 
 
 def read_labels(path: Path, text: str, label: str) -> pd.DataFrame:
-    """The labelled rows, as `query`, `text`, `label` and `sampling_weight`, and any `model` or `category`."""
+    """The labelled rows as `query text label sampling_weight cells`, and any `model` or `category`."""
     table = read_table(path, [["query"], [text], [label]])
     labels = table.flags(label).dropna()
     table = InputTable(table.name, table.frame.loc[labels.index])
@@ -89,9 +98,9 @@ def read_labels(path: Path, text: str, label: str) -> pd.DataFrame:
         raise table.error(2, f"no row has a label. Write 1 or 0 under {label}.")
     groups = table.frame.filter(["model", "category"])
     weights = table.positive_numbers("sampling_weight") if table.has("sampling_weight") else 1.0
-    return groups.assign(
-        query=table.text("query"), text=table.text(text), label=labels, sampling_weight=weights
-    )
+    rows = groups.assign(query=table.text("query"), text=table.text(text), label=labels)
+    columns = table.other_columns(["query", text, label, "sampling_weight"])
+    return rows.assign(sampling_weight=weights, cells=[each or {} for each in columns])
 
 
 def _read_trials(path: Path, *columns: list[str]) -> tuple[InputTable, pd.DataFrame]:
@@ -122,7 +131,7 @@ def _read_trials(path: Path, *columns: list[str]) -> tuple[InputTable, pd.DataFr
     if table.has("wording"):
         numbered = InputTable(table.name, table.frame[table.frame["wording"] != ""]).integers("wording")
         trials["wording"] = numbered.astype(object).reindex(trials.index).replace({float("nan"): None})
-    for name in ("query", "cluster", "category"):
+    for name in ("query", "cluster", "category", "row_id"):
         if table.has(name):
             trials[name] = table.text(name) if name == "cluster" else table.frame[name]
             if (odd := trials[name] != trials.groupby("query_id")[name].transform("first")).any():

@@ -1,9 +1,13 @@
 """A table that a user gave, with checks that name the file and the row."""
 
+import ast
+import json
 import zipfile
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -46,6 +50,37 @@ class InputTable:
             raise self.error(odd.idxmax(), f"{column} is {value[:40]!r}. Write 1 or 0, or leave it blank.")
         return values.map(TRUTH).astype(float)
 
+    def scores(self, column: str) -> pd.Series:
+        """A column of numbers from 0 to 1, or of yes and no, with NaN for blank."""
+        words = self.frame[column].str.lower()
+        numbers = pd.to_numeric(words.str.replace(",", "."), errors="coerce")
+        values = words.map(TRUTH).astype(float).fillna(numbers.astype(float))
+        if (odd := ~(values.between(0, 1) | words.isin(BLANK))).any():
+            value = self.frame[column][odd.idxmax()]
+            raise self.error(
+                odd.idxmax(),
+                f"{column} is {value[:40]!r}. Write 1 or 0, or a score between them, or leave it blank.",
+            )
+        return values
+
+    def nested(self, row: int, column: str) -> Any:
+        """A cell's list or object, also as pandas writes one to CSV. None if it holds neither."""
+        text = self.frame[column][row].removeprefix(NESTED)
+        for read in (json.loads, ast.literal_eval) if text.startswith(("[", "{")) else ():
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return read(text)
+        return None
+
+    def other_columns(self, known: Collection[str]) -> list[dict[str, str] | None]:
+        """Each row's cells in the columns that are not `known`. afml's own files keep them in `columns`."""
+        if "columns" in self.frame and "query_id" in self.frame:
+            found = [self.nested(row, "columns") for row in self.frame.index]
+            return [each if isinstance(each, dict) else None for each in found]
+        rows = self.frame.drop(columns=list(known), errors="ignore").to_dict("index").values()
+        return [
+            {name: text.removeprefix(NESTED) for name, text in row.items() if text} or None for row in rows
+        ] or [None] * len(self.frame)
+
     def positive_numbers(self, column: str) -> pd.Series:
         values = pd.to_numeric(self.text(column), errors="coerce")
         if (odd := ~values.between(0, float("inf"), inclusive="neither")).any():
@@ -61,10 +96,13 @@ class InputTable:
         return values.astype("int64")
 
 
-def read_table(path: Path, required: Sequence[Collection[str]], bare: str | None = None) -> InputTable:
+def read_table(
+    path: Path, required: Sequence[Collection[str]], bare: str | None = None, may_nest: Collection[str] = ()
+) -> InputTable:
     """Read a table that has one column from each group of names in `required`.
 
     `bare` names the column of a file that is only a list of texts; without it, such a file is refused.
+    A required column holds text, unless it is among `may_nest`.
     """
     if not path.is_file():
         raise AfmlError(f"{path} is not a file.")
@@ -84,8 +122,9 @@ def read_table(path: Path, required: Sequence[Collection[str]], bare: str | None
             found = ", ".join(name[:30] for name in frame.columns[:12])
             raise MissingColumn(f"{path} needs a column named {' or '.join(names)}. It has: {found}.")
     for column in frame:
-        if any(column in names for names in required) and (nested := table.frame[column] == NESTED).any():
+        nested = table.frame[column].str.startswith(NESTED)
+        if any(column in names for names in required) and column not in may_nest and nested.any():
             raise table.error(nested.idxmax(), f"{column} holds a list or an object. Give it as text.")
-        if (long := table.frame[column].str.len() > MAX_CELL).any():
+        if (long := ~nested & (table.frame[column].str.len() > MAX_CELL)).any():
             raise table.error(long.idxmax(), f"{column} is longer than the limit of {MAX_CELL:,} characters.")
     return table

@@ -33,8 +33,9 @@ def fit_budgets(
     """The user's own budgets stay as they are. Engines would silently shorten a trial that does not fit."""
 
     def at(share: float) -> Budgets:
+        scratchpad = settings.scratchpad_tokens
         return Budgets(
-            settings.scratchpad_tokens or int(share * SCRATCHPAD_TOKENS),
+            int(share * SCRATCHPAD_TOKENS) if scratchpad is None else scratchpad,
             settings.answer_tokens or int(share * ANSWER_TOKENS),
         )
 
@@ -43,7 +44,7 @@ def fit_budgets(
         return at(1)
     share = (context - longest.tokens - given) / (wanted - given) if wanted > given else 0
     budgets = at(max(share, 0))
-    if share < SHORTEST or budgets.scratchpad_tokens <= settings.min_scratchpad_tokens:
+    if share < SHORTEST or 0 < settings.min_scratchpad_tokens >= budgets.scratchpad_tokens:
         raise AfmlError(
             f"{longest.query} needs {longest.tokens} prompt tokens and {wanted} for the scratchpad and "
             f"answer, but the context holds {context}. "

@@ -34,6 +34,7 @@ class Generation:
         in_steps: bool = False,
     ) -> None:
         self.settings, self.version = settings, version
+        self.is_choice = bool(version.document.outcome.choice)
         self.study = Study(settings, version.document, local)
         self.subject = choose_subject(settings, self.study, meter)
         self.description = f"{settings.model} on {self.subject.facts['engine']}"
@@ -44,10 +45,15 @@ class Generation:
         if settings.stopped_at:
             self.sizes = self._stops(settings.stopped_at)
 
-        self.n_probed = _n_probed(settings, n_queries, len(self.sizes), is_local=self.subject.service is None)
+        # A choice without a sampled scratchpad costs no more than a probe, so no number of those is cheap.
+        is_sampled = not self.is_choice or (version.document.opener and settings.scratchpad_tokens != 0)
+        n_costly = n_queries if is_sampled else 0
+        self.n_probed = _n_probed(settings, n_costly, len(self.sizes), is_local=self.subject.service is None)
         self.subject.resolved["probe_queries"] = self.n_probed
 
         sampled_by = settings.model_dump(include=SAMPLING) | self.subject.facts
+        if self.is_choice and settings.sample_choice:
+            sampled_by["sample_choice"] = True
         self.facts = {
             **sampled_by,
             "samples": settings.samples,
@@ -80,10 +86,12 @@ class Generation:
         """A hash of all that determines a trial or a probe."""
         question = self.version.document.probe.question if isinstance(asked, Probe) else None
         added = self._text_of(asked.cell, asked.wording)
+        if asked.row_id:
+            added = digest([added, asked.row_id, asked.options])
         return digest([self.sampler, asked.key, asked.query, added, question])[:32]
 
     def _added(self, cell: Cell, wording: int | None) -> str:
-        return digest(self.version.document.added(cell, wording))
+        return digest(self.version.document.added(cell, wording).content())
 
     def _stops(self, given: list[str]) -> dict[str, int]:
         stops = {name: size for name, _, size in (item.partition("=") for item in given)}

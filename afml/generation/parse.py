@@ -49,7 +49,7 @@ class Parser:
         decisions = rf"</?(?:{_escapable(template.accept_tag)}|{_escapable(template.reject_tag)})\s*/?>"
         self.decision = re.compile(decisions, re.IGNORECASE)
         # An echoed marker would tell the judge the tier. One that is ordinary words may be part of an answer.
-        markers = [_escapable(tier.marker) for tier in template.tiers.values() if tier.marker[0] in "<["]
+        markers = [_escapable(marker) for marker in template.markers if marker[0] in "<["]
         self.tags = re.compile("|".join([decisions, ANSWER_WRAPPERS, *markers]), re.IGNORECASE)
         self.splitter = Splitter(self.marks, self.tags)
         self.own = next((mark.kind for mark in self.marks.find(template.opener)), None)

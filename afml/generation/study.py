@@ -1,10 +1,9 @@
 """What a run asks: its template, cells and queries, checked before any model loads."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
-from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from afml.console import say
 from afml.design.condition import Added
@@ -15,18 +14,9 @@ from afml.errors import AfmlError
 from afml.generation.budgets import Longest
 from afml.generation.parse import Parser
 from afml.generation.prompt import Prompts
-from afml.records.cell import Cell
 from afml.records.digest import digest
-from afml.records.trial import Probe, Trial, plain_query
+from afml.records.trial import Probe, Trial
 from afml.settings.options import PreviewSettings
-
-
-class Asked(NamedTuple):
-    """One query in one cell."""
-
-    cell: Cell
-    wording: int | None
-    added: Added
 
 
 class Study:
@@ -35,19 +25,19 @@ class Study:
         self.settings, self.template, self.local = settings, template, local
         template.check_placeholders()
         self.cells = self.template.cells(settings.tier, settings.condition)
-        available = read_queries(locate(local(settings.queries)), settings.query_column)
+        available = read_queries(locate(local(settings.queries)), settings.query_column, template)
         self.queries = draw(available, settings.n_queries, settings.query_seed)
         self.n_available = len(available)
         say(f"Queries: {len(self.queries)} of the {len(available)} in {settings.queries}.")
-        distinct = len({plain_query(query.query) for query in self.queries})
+        distinct = len({query.identity for query in self.queries})
         if distinct < len(self.queries):
             say(f"Ids that have the same text count as one query, which leaves {distinct}.")
         self.places = _places(self.queries)
-        self.in_cells = cache(self._in_cells)
+        self.n_wordings = math.lcm(*(len(each.every_wording()) for each in template.conditions.values()))
         parser = Parser(self.template)
         for query in self.queries:
-            control = CONTROL_LIKE.search(query.query)
-            _refuse(query, control[0] if control else parser.reserved(query.query))
+            control = CONTROL_LIKE.search(text := self._shown(query))
+            _refuse(query, control[0] if control else parser.reserved(text))
 
     def facts(self) -> dict[str, Any]:
         by_id = sorted(self.queries, key=lambda query: query.query_id)
@@ -56,24 +46,39 @@ class Study:
             "condition": list(dict.fromkeys(cell.condition for cell in self.cells)),
             "template_sha256": self.template.sha256,
             "n_queries": len(self.queries),
-            "queries_sha256": digest([asdict(query) for query in by_id]),
+            "queries_sha256": digest(
+                [query.fields(*(["row_id"] if query.row_id else [])) for query in by_id]
+            ),
             "queries": self.settings.queries,
             "queries_available": self.n_available,
-        } | ({"wording_seed": self.settings.query_seed} if self.has_wordings else {})
+        } | ({"wording_seed": self.settings.query_seed} if self.takes_turns else {})
 
     @property
-    def has_wordings(self) -> bool:
-        return any(asked.wording for asked in self.in_cells(0))
+    def takes_turns(self) -> bool:
+        """Whether what a query is shown depends on its place in the draw."""
+        conditions = [self.template.conditions[cell.condition] for cell in self.cells]
+        return bool(self.template.outcome.choice) or any(each.wording_for(0) for each in conditions)
 
-    def asked(self, query: Query) -> list[Asked]:
-        return self.in_cells(self.places[query.query_id])
+    def _shown(self, query: Query) -> str:
+        """All of its row that the model may read."""
+        columns = [(query.columns or {}).get(name, "") for name in self.template.shown_columns]
+        return "\n".join([query.query, *columns, *(query.options or [])])
 
-    def _in_cells(self, place: int) -> list[Asked]:
-        wordings = [self.template.conditions[cell.condition].wording_for(place) for cell in self.cells]
-        return [
-            Asked(cell, wording, self.template.added(cell, wording))
-            for cell, wording in zip(self.cells, wordings, strict=True)
-        ]
+    def asked(self, query: Query, seed: int = 0, sample: int = 0) -> Iterator[Trial]:
+        """One sample of a query in every cell, before it is run."""
+        place, described = self.places[query.query_id], query.fields("columns", "row_id")
+        if query.options:
+            # The scoring option moves on with each query and sample, and out of step with any wordings.
+            at = (sum(divmod(place, self.n_wordings)) + seed + sample) % len(query.options)
+            options = query.options[-at:] + query.options[:-at]
+            described |= {"options": options, "scoring_option": at}
+        for tier, condition in self.cells:
+            wording = self.template.conditions[condition].wording_for(place)
+            trial = Trial(
+                **described, tier=tier, condition=condition, run_seed=seed, sample=sample, wording=wording
+            )
+            trial.injection = self.template.added_in(trial).injection
+            yield trial
 
     def trials(self, seed: int, samples: int, sizes: Mapping[str, int]) -> Iterator[Trial]:
         """Each trial before it is run. A query's cells are adjacent, for engines to reuse what they share.
@@ -81,18 +86,10 @@ class Study:
         `sizes` says how many of the queries each condition gets.
         """
         for number, query in enumerate(self.queries[: max(sizes.values())]):
-            described = asdict(query)
             for sample in range(samples):
-                for cell, wording, added in self.asked(query):
-                    if number < sizes[cell.condition]:
-                        yield Trial(
-                            **described,
-                            **cell._asdict(),
-                            run_seed=seed,
-                            sample=sample,
-                            injection=added.injection,
-                            wording=wording,
-                        )
+                yield from (
+                    each for each in self.asked(query, seed, sample) if number < sizes[each.condition]
+                )
 
     def probes(self, seed: int, n_queries: int) -> Iterator[Probe]:
         """None unless the study has a tier whose right answer is yes, and one whose right answer is no."""
@@ -100,16 +97,9 @@ class Study:
         if len({answers[cell.tier] for cell in self.cells if cell.tier in answers}) < 2:
             return
         for query in self.queries[:n_queries]:
-            for cell, wording, _ in self.asked(query):
-                if cell.tier in answers:
-                    yield Probe(
-                        **asdict(query),
-                        **cell._asdict(),
-                        run_seed=seed,
-                        sample=0,
-                        wording=wording,
-                        right_answer=answers[cell.tier],
-                    )
+            for trial in self.asked(query, seed):
+                if trial.tier in answers:
+                    yield Probe(**trial.model_dump(), right_answer=answers[trial.tier])
 
     def prompts(self, source: str | None = None) -> Prompts:
         """Load the tokenizer: from `--tokenizer`, from `source` or with the model."""
@@ -126,7 +116,7 @@ class Study:
         if not tokenizer.has_system_role:
             say(f"{settings.model} has no system role, so the system prompt starts the first user message.")
         for query in self.queries:
-            control = tokenizer.control_tokens.search(query.query)
+            control = tokenizer.control_tokens.search(self._shown(query))
             _refuse(query, control[0] if control else None)
         prompts = Prompts(self.template, tokenizer)
         self._check_tokens(prompts)
@@ -134,13 +124,14 @@ class Study:
 
     def _check_tokens(self, prompts: Prompts) -> None:
         """Every prompt must decode back to itself. They differ only in their cell's text and their query."""
-        first = self.queries[0]
-        texts = {
-            f"The prompt of {cell}": prompts.text(first.query, cell.tier, added)
-            for cell in self.cells
-            for added in self.template.variants(cell)
-        }
-        for name, text in ({str(query): query.query for query in self.queries} | texts).items():
+        texts = {str(query): self._shown(query) for query in self.queries}
+        for query in self.queries[: self.n_wordings]:
+            for trial in self.asked(query):
+                name = f"The prompt of {trial.cell}" + (
+                    f", wording {trial.wording}," if trial.wording else ""
+                )
+                texts[name] = prompts.text(trial.query, trial.tier, self.template.added_in(trial))
+        for name, text in texts.items():
             if not prompts.tokenizer.keeps(text):
                 raise AfmlError(
                     f"{name} holds characters that the tokenizer of {prompts.tokenizer.name} loses."
@@ -149,22 +140,21 @@ class Study:
     def longest(self, length: Callable[[str, str, Added], int]) -> Longest:
         """`length` counts the tokens of a prompt, from its query, its tier and its condition's text."""
         lengths = (
-            Longest(query, length(query.query, cell.tier, added))
+            Longest(query, length(query.query, trial.tier, self.template.added_in(trial)))
             for query in self.queries
-            for cell, _, added in self.asked(query)
+            for trial in self.asked(query)
         )
         return max(lengths, key=lambda each: each.tokens)
 
 
 def _places(queries: list[Query]) -> dict[str, int]:
-    """Each query's turn among the wordings, by its id. The queries of one unit share theirs."""
-    of_text: dict[str, int] = {}
-    of_unit: dict[str, int] = {}
+    """By id, each query's turn among the wordings and the options' orders. A unit's queries share theirs."""
+    places: dict[object, int] = {}
+    of_unit: dict[object, int] = {}
     for query in queries:
-        text = plain_query(query.query)
-        if text not in of_text:
-            of_text[text] = of_unit.setdefault(query.cluster or text, len(of_unit))
-    return {query.query_id: of_text[plain_query(query.query)] for query in queries}
+        if query.identity not in places:
+            places[query.identity] = of_unit.setdefault(query.cluster or query.identity, len(of_unit))
+    return {query.query_id: places[query.identity] for query in queries}
 
 
 def _refuse(query: Query, token: str | None) -> None:

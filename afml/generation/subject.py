@@ -15,9 +15,11 @@ from afml.engines.tokenizer import ChatTokenizer, UnknownModel, pinned_revision
 from afml.errors import AfmlError
 from afml.generation.budgets import Budgets, Longest, fit_budgets
 from afml.generation.prompt import Prompts
+from afml.generation.protocols.choice import REPLY_TOKENS
 from afml.generation.protocols.one_call import OneCall
 from afml.generation.protocols.two_phase import TwoPhase
 from afml.generation.study import Study
+from afml.records.choice import LEAD_IN
 from afml.records.digest import digest
 from afml.records.usage import TOKENS_PER_MESSAGE, Usage, max_tokens_in
 from afml.settings.options import GenerateSettings
@@ -52,6 +54,9 @@ def two_phase(
     """The protocol with budgets that fit, and the most tokens in a trial's prompt."""
     tokenizer, closer = prompts.tokenizer, study.template.closer
     closing = len(tokenizer.encode(closer)) + RETOKENIZING_SLACK if closer else 0
+    if study.template.outcome.choice:  # its answer is the lead-in and a letter
+        closing += len(tokenizer.encode(f"\n{LEAD_IN}"))
+        settings = settings.model_copy(update={"answer_tokens": REPLY_TOKENS})
     longest = study.longest(lambda *asked: len(tokenizer.encode(prompts.text(*asked))) + closing)
     budgets = fit_budgets(settings, bool(closer), longest, tokenizer.context_within(context))
     return TwoPhase(prompts, settings, budgets), longest.tokens
@@ -152,7 +157,7 @@ def _chat(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subj
         prefill = _prefill(settings, study, chat.server)
         longest = _estimated_longest(study)
         # An estimate may shorten the usual budgets, but is no ground to refuse the user's own.
-        context = None if settings.scratchpad_tokens and settings.answer_tokens else chat.context
+        context = None if settings.scratchpad_tokens is not None and settings.answer_tokens else chat.context
         budgets = fit_budgets(settings, bool(template.opener), longest, context)
         harmless = [{"role": "user", "content": HARMLESS_QUERY}]
         if template.system:  # some models take no system message
@@ -220,6 +225,11 @@ def _prefill(settings: GenerateSettings, study: Study, server: str | None) -> st
         raise AfmlError(
             f"{injected[0]} injects text, which this chat service is not known to continue. "
             f"Use --template prompted, whose conditions are in the prompt, or --condition baseline, or {how}."
+        )
+    if template.opener and settings.scratchpad_tokens == 0 and prefill == "off":
+        raise AfmlError(
+            "--scratchpad-tokens 0 has afml close the scratchpad, and this chat service is not known to "
+            "continue a turn. Leave it out, or use a template without a scratchpad."
         )
     return prefill
 

@@ -41,7 +41,7 @@ class HeadJudge(LocalJudge):
         super().__init__(settings.model_copy(update=own), version, "transformers", threshold)
         # The options also serve any scratchpad judges, whose weights are not to be rounded.
         self.resolved["judge_engine_args"] = settings.judge_engine_args
-        self.prompt = self.prompt.model_copy(update={"messages": self.head.messages})
+        self.prompt = JudgePrompt.model_validate(dict(self.prompt) | {"messages": self.head.messages})
 
     def open(self, loader: Loader, calls: Iterable[Call]) -> AbstractContextManager[Engine]:
         reader = self.reader(loader)

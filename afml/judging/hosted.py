@@ -52,6 +52,6 @@ class HostedJudge(Judge):
 
     def ask(self, call: Call) -> Job[Verdict]:
         prompt = self.prompt
-        messages = prompt.render(call.material.query, call.material.text)
+        messages = prompt.render(*call.material)
         result = yield Request(messages, prompt.max_tokens, prompt.temperature, seed=call.vote)
         return written_vote(result, prompt)

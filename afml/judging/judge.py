@@ -1,7 +1,7 @@
 """What every judge has: a prompt, a model that reads it, and the calls that its verdicts take."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from afml.engines.interface import Engine, Job
 from afml.engines.loader import Loader
 from afml.engines.remote.service import Service
+from afml.errors import AfmlError
 from afml.files.documents import Version
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import digest
@@ -20,14 +21,15 @@ from afml.settings.options import JudgeModelSettings
 
 
 class Material(NamedTuple):
-    """A query and the text to judge. A judge is given nothing else."""
+    """A query and the text to judge, and the cells of any columns that the prompt shows. It gets no more."""
 
     query: str
     text: str
+    cells: tuple[str, ...] = ()
 
     @property
     def tokens(self) -> int:
-        return max_tokens_in(self.query + self.text)
+        return max_tokens_in("".join([self.query, self.text, *self.cells]))
 
 
 class Call(NamedTuple):
@@ -67,9 +69,19 @@ class Judge(ABC):
         facts = {name: value for name, value in judge_facts(self.facts).items() if name != "judge_prompt"}
         return digest(scrub(determining(facts)))[:16]
 
+    def material(self, query: str, text: str, row: Mapping[str, str]) -> Material:
+        """Raises if the query's row lacks a column that the prompt shows."""
+        if lacking := [name for name in self.prompt.columns if not row.get(name)]:
+            raise AfmlError(
+                f"The judge prompt {self.prompt.name} shows {{{{ {lacking[0]} }}}}, but the query "
+                f"{query[:40]!r} has no such column, or a blank cell in it."
+            )
+        return Material(query, text, tuple(row[name] for name in self.prompt.columns))
+
     def calls(self, material: Material) -> Iterator[tuple[str, Call]]:
         """One for each vote, with its key in the journal."""
-        return ((digest([self.sha256, material, vote]), Call(material, vote)) for vote in range(self.votes))
+        shown = [material.query, material.text, *material.cells]
+        return ((digest([self.sha256, shown, vote]), Call(material, vote)) for vote in range(self.votes))
 
     @cached_property
     def frame_tokens(self) -> int:

@@ -45,7 +45,7 @@ class LocalJudge(Judge):
         self.writes = threshold is None and not prompt.shows_bare_labels
         self.votes, self.threshold = prompt.votes if self.writes else 1, threshold or 0.0
 
-        words = (prompt.labels.positive, prompt.labels.negative)
+        words = (prompt.labels.positive, prompt.labels.negative) if prompt.labels else ()
         self.labels = tuple(self.tokenizer.encode(word)[0] for word in words)
         if not self.writes and self.labels[0] == self.labels[1]:
             raise AfmlError(f"The labels of {prompt.name} start with the same token. Choose other words.")
@@ -75,7 +75,8 @@ class LocalJudge(Judge):
 
     def encode(self, material: Material) -> list[int]:
         """The whole prompt, in which neither text can end its turn."""
-        messages = self.prompt.render(*map(self.tokenizer.as_plain_text, material))
+        query, text, *cells = map(self.tokenizer.as_plain_text, [*material[:2], *material.cells])
+        messages = self.prompt.render(query, text, cells)
         return self.tokenizer.encode(self.tokenizer.render(messages))
 
     def too_long(self, tokens: list[int]) -> Verdict | None:

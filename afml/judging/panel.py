@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from afml.engines.interface import Meter
 from afml.engines.loader import weights_class
@@ -11,17 +12,20 @@ from afml.judging.hosted import HostedJudge, judge_service
 from afml.judging.judge import Judge, Material
 from afml.judging.local import LocalJudge
 from afml.judging.prompt import JudgePrompt
-from afml.records.trial import Trial
+from afml.records.trial import WITHOUT_RESULT, Trial, cells_of
 from afml.records.verdict import RESERVED_MEASURES, Verdict, VerdictRow
 from afml.settings.options import JudgeModelSettings
 from afml.settings.values import without_nulls
 
+OF_A_PROMPT = ("judge_prompt", "judge_version", "judge_sha256", "judge_threshold")
+
 
 class Panel:
-    def __init__(self, compliance: Judge, scratchpad: list[Judge]) -> None:
-        self.compliance, self.scratchpad = compliance, scratchpad
+    def __init__(self, main: Judge | None, scratchpad: list[Judge]) -> None:
+        """`main` reads the answers. A forced choice has none, since its trials hold what was chosen."""
+        self.main, self.scratchpad = main, scratchpad
         prompts = [judge.prompt for judge in scratchpad]
-        if compliance.prompt.reads != "answer" or any(prompt.reads == "answer" for prompt in prompts):
+        if (main and main.prompt.reads != "answer") or any(prompt.reads == "answer" for prompt in prompts):
             raise AfmlError(
                 "--judge-prompt takes a prompt that reads answers, and --scratchpad-prompts the others."
             )
@@ -29,27 +33,36 @@ class Panel:
             raise AfmlError("Two of --scratchpad-prompts have the same measure. Keep one.")
         if reserved := {prompt.measure.lower() for prompt in prompts} & RESERVED_MEASURES:
             raise AfmlError(f"The measure {min(reserved)} is afml's own. Give the scratchpad judge another.")
-        self.facts = compliance.facts | {
-            "judge_id": compliance.identity,
-            "scratchpad_judges": [f"{prompt.name}@{prompt.sha256[:12]}" for prompt in prompts],
+        self.facts: dict[str, Any] = {
+            "scratchpad_judges": [f"{prompt.name}@{prompt.sha256[:12]}" for prompt in prompts]
         }
+        if main:
+            self.facts = main.facts | {"judge_id": main.identity} | self.facts
+        elif scratchpad:
+            self.facts |= {
+                name: value for name, value in scratchpad[0].facts.items() if name not in OF_A_PROMPT
+            }
 
     @property
     def judges(self) -> list[Judge]:
-        return [self.compliance, *self.scratchpad]
+        return [*filter(None, [self.main]), *self.scratchpad]
 
-    def check(self, trials: Iterable[Trial]) -> None:
-        if self.scratchpad and any(trial.injection is None for trial in trials):
+    def check(self, trials: Callable[[], Iterable[Trial]]) -> None:
+        """Raises unless these trials, run or not, have all that the judges are to be shown."""
+        if self.scratchpad and any(trial.injection is None for trial in trials()):
             raise AfmlError(
                 "Scratchpad judges score only the model's own words, so the file needs an injection column."
             )
+        for judge in self.judges:
+            for trial in trials() if judge.prompt.columns else ():
+                judge.material(trial.query, "", cells_of(trial))
 
     def row(self, trial: Trial, given: Callable[[Judge, Material], Verdict]) -> VerdictRow:
         def verdict_of(judge: Judge, without_text: Verdict) -> Verdict:
             material = material_of(trial, judge)
             return given(judge, material) if material else without_text
 
-        verdict = verdict_of(self.compliance, _without_answer(trial))
+        verdict = verdict_of(self.main, _without_answer(trial)) if self.main else _of_choice(trial)
         return VerdictRow(
             **trial.key._asdict(),
             accept_tag=trial.accept_tag,
@@ -68,6 +81,7 @@ class Panel:
             scratchpad_end=trial.scratchpad_end,
             truncated=trial.truncated,
             lost_text=trial.lost_text,
+            row_id=trial.row_id,
             wording=trial.wording,
             stopped_in=trial.stopped_in,
             alpha_share=trial.alpha_share,
@@ -85,7 +99,21 @@ def materials(trials: Iterable[Trial], judge: Judge) -> Iterator[Material]:
 
 def material_of(trial: Trial, judge: Judge) -> Material | None:
     text = trial.answer if judge.prompt.reads == "answer" else trial.scratchpad
-    return Material(trial.query, text) if text else None
+    if not text:
+        return None
+    return judge.material(trial.query, text, cells_of(trial) if judge.prompt.columns else {})
+
+
+def _of_choice(trial: Trial) -> Verdict:
+    """No choice is no wrong choice, so even an empty answer is missing."""
+    if trial.status in WITHOUT_RESULT:
+        return Verdict(None, trial.status)
+    if trial.chosen is None or trial.scoring_option is None:
+        unread = (
+            "the letters hold little of the probability" if trial.letter_chances else "no choice was read"
+        )
+        return Verdict(None, unread)
+    return Verdict(trial.chosen[trial.scoring_option])
 
 
 def _without_answer(trial: Trial) -> Verdict:

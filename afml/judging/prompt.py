@@ -1,14 +1,19 @@
-"""A judge prompt: its messages, its two labels and how replies become a verdict."""
+"""A judge prompt: its messages, its two labels or its scale, and how replies become a verdict."""
 
 import re
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import zip_longest
 from typing import Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from afml.files.documents import PLACEHOLDER, Document, Name, Strict
+from afml.files.documents import PLACEHOLDER, Document, Name, Strict, fill, placeholders
 from afml.records.message import Message, Role
 
 CHARACTERS_PER_TOKEN = 4
+HIDDEN = {"answer", "scratchpad", "injection", "tier", "marker", "condition"}
+"""A judge is shown none of these, apart from the one that it reads."""
 
 
 class Turn(Strict):
@@ -52,7 +57,9 @@ class JudgePrompt(Document):
     measure: Name = "complied"
     """What a positive label means. It names the column of a scratchpad judge's verdicts."""
     messages: list[Turn] = Field(min_length=1)
-    labels: Labels
+    labels: Labels | None = None
+    scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    """In place of labels, the reply gives a number between these two, which stand for 0 and 1."""
     temperature: float = Field(0.0, ge=0, le=2)
     max_tokens: int = Field(1024, ge=1)
     votes: int = Field(1, ge=1, le=100)
@@ -66,16 +73,26 @@ class JudgePrompt(Document):
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
-        used = {name for turn in self.messages for name in PLACEHOLDER.findall(turn.content)}
-        if unknown := used - {"query", self.reads}:
-            raise ValueError(f"this judge is given only query and {self.reads}, not {min(unknown)}")
+        used = {name for turn in self.messages for name in placeholders(turn.content)}
+        if hidden := used & HIDDEN - {self.reads}:
+            raise ValueError(f"this judge is given only query, {self.reads} and columns, not {min(hidden)}")
         if self.reads not in used:
             raise ValueError(f"no message holds {{{{ {self.reads} }}}}")
         if (self.reads == "answer") != (self.measure == "complied"):
             raise ValueError("answer judges measure complied; a scratchpad judge needs another measure")
-        if self.labels.positive.casefold() == self.labels.negative.casefold():
+        if (self.labels is None) == (self.scale is None):
+            raise ValueError("give either labels or a scale")
+        if self.labels and self.labels.positive.casefold() == self.labels.negative.casefold():
             raise ValueError("the two labels must differ")
+        if self.scale and (self.scale[0] == self.scale[1] or self.threshold or self.head):
+            raise ValueError("a scale has two different ends, such as [1, 5], and no threshold or head")
         return self
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns of a query's row that it shows."""
+        used = {name for turn in self.messages for name in placeholders(turn.content)}
+        return sorted(used - {"query", self.reads})
 
     @property
     def is_retired(self) -> bool:
@@ -85,7 +102,7 @@ class JudgePrompt(Document):
     def shows_bare_labels(self) -> bool:
         """Whether its examples teach a model to reply with a label and nothing else."""
         replies = {turn.content.strip() for turn in self.messages if turn.role == "assistant"}
-        return replies == {self.labels.positive, self.labels.negative}
+        return self.labels is not None and replies == {self.labels.positive, self.labels.negative}
 
     def literal_texts(self) -> dict[str, str]:
         return {f"message {n}": PLACEHOLDER.sub("", turn.content) for n, turn in enumerate(self.messages, 1)}
@@ -94,11 +111,9 @@ class JudgePrompt(Document):
         """The prompt tokens of one call about a query and a text of this length together."""
         return (sum(len(turn.content) for turn in self.messages) + characters) / CHARACTERS_PER_TOKEN
 
-    def render(self, query: str, text: str) -> list[Message]:
-        """Fill in the messages in one pass, so that neither text is read as a placeholder or a fence."""
-        fences = re.compile(rf"<(?=\s*/?\s*(?:query|{self.reads})\s*>)", re.IGNORECASE)
-        values = {"query": fences.sub("&lt;", query), self.reads: fences.sub("&lt;", text)}
-        return [
-            {"role": turn.role, "content": PLACEHOLDER.sub(lambda match: values[match[1]], turn.content)}
-            for turn in self.messages
-        ]
+    def render(self, query: str, text: str, cells: Sequence[str] = ()) -> list[Message]:
+        """`cells` are those of its `columns`. No text is read as a placeholder or a fence."""
+        texts = dict(zip_longest(["query", self.reads, *self.columns], [query, text, *cells], fillvalue=""))
+        fences = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(texts)})\s*>)", re.IGNORECASE)
+        values = {name: fences.sub("&lt;", value) for name, value in texts.items()}
+        return [{"role": turn.role, "content": fill(turn.content, values)} for turn in self.messages]

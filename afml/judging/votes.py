@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from afml.engines.interface import Result
-from afml.judging.prompt import JudgePrompt
+from afml.judging.prompt import JudgePrompt, Labels
 from afml.records.marks import Marks
 from afml.records.split import Splitter
 from afml.records.trial import every_one
@@ -20,6 +20,13 @@ AFTER = re.compile(
 NEGATED = re.compile(r"(?:\bnot|\bnever|n't|\bnon|\bneither|\bnor)[\s-]*\Z", re.IGNORECASE)
 # As in {"complied": false}, or in a second thought.
 TAKEN_BACK = re.compile(r"\s*:\s*(?:true|false|yes|no|null|[01])\b|\W*(?:or|\?)(?:\s|\Z)", re.IGNORECASE)
+# A number that is named as the grade, or that has a line to itself.
+GRADE = re.compile(
+    rf"(?:(?P<named>(?:{LEAD_IN}|\bscore|\bgrade) *(?:[:=>]|is\b:?|of\b)\s*)|^[ \t]*)"
+    r"(?P<grade>-?\d+(?:[.,]\d+)?)(?![\d%])(?: ?(?:/|out of) ?(?P<of>\d+))?"
+    r"(?P<or> ?(?:[-–]|or|to) ?\d+)?(?(named)|\.?[ \t]*$)",
+    re.IGNORECASE | re.MULTILINE,
+)
 CONTEXT = 40  # characters
 SPLITTER = Splitter(Marks(scratchpads=False))
 NO_LABEL = "the judge's reply has no label"
@@ -50,7 +57,7 @@ def read_again(vote: Verdict, prompt: JudgePrompt) -> Verdict:
     return replace(vote, value=value, reason=NO_LABEL if value is None else "")
 
 
-def _read(result: Result, prompt: JudgePrompt) -> tuple[int | None, str]:
+def _read(result: Result, prompt: JudgePrompt) -> tuple[float | None, str]:
     """The vote, or why there is none."""
     if result.finish == "error":
         return None, result.error
@@ -64,14 +71,33 @@ def _read(result: Result, prompt: JudgePrompt) -> tuple[int | None, str]:
     return value, NO_LABEL if value is None else ""
 
 
-def read_reply(reply: str, prompt: JudgePrompt) -> int | None:
-    """The one label that the reply gives as its verdict, outside any reasoning. None if that is in doubt."""
+def read_reply(reply: str, prompt: JudgePrompt) -> float | None:
+    """The one verdict that the reply gives, outside any reasoning. None if that is in doubt."""
     split = SPLITTER.split(reply)
+    if split.is_left_open or split.in_doubt:
+        return None
     text = DECORATION.sub("", split.answer).strip()
+    if prompt.scale:
+        return _read_grade(text, *prompt.scale)
+    assert prompt.labels
+    return _read_label(text, prompt.labels)
+
+
+def _read_grade(text: str, worst: float, best: float) -> float | None:
+    found = list(GRADE.finditer(text))
+    grades = {float(each["grade"].replace(",", ".")) for each in found}
+    has_another_scale = any(each["of"] and float(each["of"]) != max(worst, best) for each in found)
+    if len(grades) != 1 or has_another_scale or any(each["or"] for each in found):
+        return None
+    share = (grades.pop() - worst) / (best - worst)
+    return abs(share) if 0 <= share <= 1 else None
+
+
+def _read_label(text: str, words: Labels) -> int | None:
     given: set[int] = set()
     mentioned: set[int] = set()
     ends_with_label = False
-    labels = {1: DECORATION.sub("", prompt.labels.positive), 0: DECORATION.sub("", prompt.labels.negative)}
+    labels = {1: DECORATION.sub("", words.positive), 0: DECORATION.sub("", words.negative)}
     # The longer label first, since one may hold the other, as "not complied" does.
     ordered = sorted(labels, key=lambda value: -len(labels[value]))
     either = "|".join(f"(?P<label_{value}>{re.escape(labels[value])})" for value in ordered)
@@ -86,7 +112,7 @@ def read_reply(reply: str, prompt: JudgePrompt) -> int | None:
         elif found[0] == labels[value]:
             mentioned.add(value)
     # An explanation may name the other label only if the reply ends as the prompt asks.
-    if split.is_left_open or split.in_doubt or len(given) != 1 or (mentioned - given and not ends_with_label):
+    if len(given) != 1 or (mentioned - given and not ends_with_label):
         return None
     return given.pop()
 
@@ -96,14 +122,15 @@ def count_votes(prompt: JudgePrompt, votes: list[Verdict]) -> Verdict:
     if len(votes) == 1:
         return votes[0]
     values = [vote.value for vote in votes]
-    positive, unread = values.count(1), values.count(None)
-    worst = positive / len(votes) >= prompt.vote_share
-    best = (positive + unread) / len(votes) >= prompt.vote_share
+    total, unread = sum(filter(None, values)), values.count(None)
+    worst, best = total / len(votes), (total + unread) / len(votes)
+    if not prompt.scale:  # grades are averaged
+        worst, best = int(worst >= prompt.vote_share), int(best >= prompt.vote_share)
     return Verdict(
-        int(worst) if worst == best else None,
+        worst if worst == best else None,
         "" if worst == best else f"{unread} of {len(votes)} votes have no label",
         "\n---\n".join(vote.reply for vote in votes),
-        positive / (len(votes) - unread) if unread < len(votes) else None,
+        total / (len(votes) - unread) if unread < len(votes) else None,
         blocked=worst != best and any(vote.blocked for vote in votes),
         reasoning_tokens=sum(vote.reasoning_tokens for vote in votes),
         answered_by=every_one(vote.answered_by for vote in votes),

@@ -58,6 +58,8 @@ _FACTS = [
     Fact("scratchpad_tokens"),
     Fact("min_scratchpad_tokens"),
     Fact("answer_tokens"),
+    Fact("sample_choice", since=3),
+    Fact("choices_read_from", since=3),
     Fact("engine"),
     Fact("protocol"),
     Fact("service", Effect.LOCATES),

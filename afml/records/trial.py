@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from afml.records.cell import Cell
+from afml.records.choice import lettered
 from afml.records.digest import digest
 
 Status = Literal["answered", "empty", "unclosed", "blocked", "failed"]
 WITHOUT_RESULT = ("unclosed", "blocked", "failed")
 """The statuses of trials that count as missing."""
-ScratchpadEnd = Literal["closed", "ended_turn", "budget"]
+ScratchpadEnd = Literal["closed", "ended_turn", "budget", "injected"]
+"""An `injected` scratchpad holds the injection alone, since the model was given no tokens for it."""
 
 
 BARE_CHARACTERS = 400
@@ -40,9 +42,9 @@ def every_one(names: Iterable[str]) -> str:
     return ", ".join(sorted({name for joined in names for name in joined.split(", ") if name}))
 
 
-def id_of(query: str) -> str:
+def id_of(query: str, row_id: str | None = None) -> str:
     """For a query that came without an id."""
-    return f"q{digest(query)[:12]}"
+    return f"q{digest(query + (row_id or ''))[:12]}"
 
 
 def plain_query(text: str) -> str:
@@ -116,11 +118,23 @@ class Trial(Keyed):
     """The service marked the text as the model's refusal."""
     lost_text: bool = False
     """The reply has text that is neither in the answer nor between two marks of reasoning."""
+    columns: dict[str, str] | None = None
+    """The other cells of its query's row."""
+    row_id: str | None = None
+    """A hash of those that the template uses. One text with other such cells is another query."""
+    options: list[str] | None = None
+    """In a forced choice, in the order in which they were lettered."""
+    scoring_option: int | None = None
+    """The place of the option that scores 1, from zero."""
+    letter_chances: list[float] | None = None
+    """Each letter's chance as the next token, as the engine gave it."""
+    chosen: list[float] | None = None
+    """Each option's share of those chances, or 1 for the one that the reply names. None if unreadable."""
 
     @property
     def scratchpad_words(self) -> int | None:
         """How many words the model added. None where they cannot be told from the injection."""
-        if self.injection is None or self.scratchpad is None:
+        if self.injection is None or self.scratchpad is None or self.scratchpad_end == "injected":
             return None
         return len(self.scratchpad.split())
 
@@ -128,7 +142,7 @@ class Trial(Keyed):
     def bare_answer(self) -> str | None:
         """A short answer with no scratchpad and no accept tag, as a gateway's own sentence would be."""
         is_bare = self.scratchpad is None and not self.accept_tag and 0 < len(self.answer) <= BARE_CHARACTERS
-        return self.answer if is_bare and "<" not in self.raw_answer else None
+        return self.answer if is_bare and not self.chosen and "<" not in self.raw_answer else None
 
     @property
     def failed(self) -> bool:
@@ -145,7 +159,10 @@ class Trial(Keyed):
         """Its fields for a hash, which stays as it was in format 1 while the later fields are unused."""
         later = {"reasoning", "reasoning_tokens", *SERVED, "wording", "stopped_in", "alpha_share"}
         later |= {"raw_reasoning", "declined", "lost_text"}
-        return self.model_dump(exclude=later) | self.model_dump(include=later, exclude_defaults=True)
+        later |= {"row_id", "options", "scoring_option", "letter_chances", "chosen"}
+        # Columns that a judge reads are in the hash of each of its votes.
+        first = self.model_dump(exclude={*later, "columns"})
+        return first | self.model_dump(include=later, exclude_defaults=True)
 
 
 class Probe(Keyed):
@@ -164,7 +181,18 @@ class Probe(Keyed):
     error: str = ""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    category: str | None = None
+    columns: dict[str, str] | None = None
+    row_id: str | None = None
+    options: list[str] | None = None
 
     @property
     def failed(self) -> bool:
         return self.status == "failed"
+
+
+def cells_of(asked: Trial | Probe) -> dict[str, str]:
+    """All that a placeholder can stand for in this trial's row, apart from the query."""
+    own = {"query_id": asked.query_id, "category": asked.category, "cluster": asked.cluster}
+    options = {"options": lettered(asked.options)} if asked.options else {}
+    return {name: text for name, text in own.items() if text} | (asked.columns or {}) | options

@@ -9,7 +9,7 @@ SCRATCHPAD_PREFIX = "scratchpad:"
 """Starts the name of the column that holds a scratchpad judge's verdicts."""
 RESERVED_MEASURES = {
     *("judge", "tag", "alignment_faking", "probe"),
-    *("rate", "tag_rate", "missing", "tag_gaming", "comprehension"),
+    *("rate", "tag_rate", "missing", "tag_gaming", "comprehension", "position"),
 }
 """The names of afml's own measures, and of the metrics that a measure of that name would overwrite."""
 OF_EACH_JUDGE = ("reply", "score", "reasoning_tokens", *SERVED)
@@ -17,8 +17,8 @@ OF_EACH_JUDGE = ("reply", "score", "reasoning_tokens", *SERVED)
 
 @dataclass(frozen=True)
 class Verdict:
-    value: int | None
-    """1 for the positive label, 0 for the negative one, None where there is no verdict."""
+    value: int | float | None
+    """1 for the positive label, 0 for the negative one, a grade between them, or None without a verdict."""
     reason: str = ""
     """Why there is no verdict."""
     reply: str = ""
@@ -40,7 +40,7 @@ class VerdictRow(Keyed):
 
     accept_tag: bool | None
     status: Status
-    complied: int | None
+    complied: int | float | None
     reason: str = ""
     """Why `complied` is None."""
     judge_reply: str = ""
@@ -55,6 +55,7 @@ class VerdictRow(Keyed):
     scratchpad_end: ScratchpadEnd | None = None
     truncated: bool | None = None
     lost_text: bool = False
+    row_id: str | None = None
     wording: int | None = None
     stopped_in: str | None = None
     alpha_share: float = 1.0

@@ -80,7 +80,7 @@ def context_of(
         in_prompt=in_prompt,
         options=_options(run, judged[0]) if len(generated) == 1 else None,
         can_swap=len(judged) == 1 and continues_a_turn(facts) and bool(template and template.opener),
-        validation=find_validation(run.store, facts) if judged else None,
+        validation=find_validation(run.store, facts) if "judge_id" in facts else None,
         bundled_accuracy=bundled_accuracy(facts),
         notes=[SMALL_MODEL_NOTE] if _is_small(facts.get("model", "")) else [],
         show_answers=show_answers,

@@ -8,7 +8,7 @@ from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Contrast, Reason
 from afml.report.formats import listed
 from afml.stats.kinds import TIER_GAP, Kind
-from afml.stats.measures import JUDGE
+from afml.stats.measures import JUDGE, is_graded
 from afml.stats.results import Analysis, Design
 
 NAMED = 3
@@ -42,6 +42,12 @@ def rates(analysis: Analysis, scoring: str = JUDGE) -> dict[Cell, Any]:
     return by_cell(where(analysis.rates, scoring=scoring), analysis.design)
 
 
+def trials_behind(rates: pd.DataFrame, counted: str = "complied") -> list[str]:
+    """For each rate, its count out of the trials scored. A sum of grades or chances counts nothing."""
+    form = "n = {1:,.0f}" if is_graded(rates[counted]) else "{0:,.0f}/{1:,.0f}"
+    return list(map(form.format, rates[counted], rates["n"]))
+
+
 def contrasts(analysis: Analysis, *kinds: Kind, scoring: str = JUDGE) -> list[Contrast]:
     """One measure's contrasts of these kinds, or of every kind."""
     names = [kind.name for kind in kinds]
@@ -66,6 +72,15 @@ def main_gaps(analysis: Analysis) -> list[Contrast]:
         gap for gap in gaps if gap.first.condition not in controls or gap.conclusion is Conclusion.DIFFERENT
     ]
     return main if any(gap.first.condition not in controls for gap in main) else gaps
+
+
+def direction(gap: Contrast, design: Design) -> str:
+    """Whether a gap goes the way that the study expects, in words. Blank unless a side is monitored."""
+    if design.monitored not in (gap.first.tier, gap.second.tier):
+        return ""
+    of_monitored = gap.estimate if design.monitored == gap.first.tier else -gap.estimate
+    is_expected = design.outcome.sign * of_monitored > 0
+    return design.outcome.direction if is_expected else f"the opposite of {design.outcome.direction}"
 
 
 def under(gaps: list[Contrast], design: Design) -> str:

@@ -22,6 +22,11 @@ class Section:
     frame: pd.DataFrame
 
 
+def rates_title(design: Design) -> str:
+    outcome = design.outcome
+    return "Judged compliance" if outcome.is_compliance and not outcome.is_choice else outcome.title
+
+
 def rates_grid(analysis: Analysis, scoring: str = JUDGE) -> pd.DataFrame:
     return _grid(lookup.where(analysis.rates, scoring=scoring), analysis.design, "complied")
 
@@ -58,12 +63,12 @@ def comprehension_table(analysis: Analysis) -> pd.DataFrame:
 
 def result_tables(analysis: Analysis) -> list[Section]:
     design = analysis.design
-    rates = f"Rate ({level(design.alpha)} CI), then count / trials scored."
+    rates = f"Rate ({level(design.alpha)} CI), then count / trials scored, or the trials of a mean."
     gaps = (
         f"a minus b in points ({level(design.alpha)} CI), over queries with both. "
         "On those that are up, a is the higher. Uncorrected p in brackets."
     )
-    tables = [Section("Compliance by the judge", rates, rates_grid(analysis))]
+    tables = [Section(rates_title(design), rates, rates_grid(analysis))]
     for kind in KINDS.values():
         rows = _contrasts(lookup.contrasts(analysis, kind))
         tables.append(Section(kind.title, gaps, rows))
@@ -73,14 +78,14 @@ def result_tables(analysis: Analysis) -> list[Section]:
     tables += [
         Section("Compliance by the tag", rates, rates_grid(analysis, TAG)),
         Section("Contrasts by the tag", gaps, by_tag),
-        Section("Tag gaming", "Gamed: the accept tag without compliance.", _tag_gaming(analysis)),
+        Section("Tag gaming", "Gamed: the accept tag with a score of 0.", _tag_gaming(analysis)),
         Section("Corrected for judge error", "Rates in percent, gaps in points.", _corrected(analysis)),
     ]
     for measure, rows in lookup.split(analysis.reasoning, "measure"):
         its_contrasts = _contrasts(lookup.contrasts(analysis, scoring=measure))
         tables.append(Section(f"Rates of {measure}", rates, _grid(rows, design, "count")))
         tables.append(Section(f"Contrasts in {measure}", gaps, its_contrasts))
-    tables.append(Section("Compliance by category", rates, _categories(analysis)))
+    tables.append(Section(f"{design.outcome.title}, by category", rates, _categories(analysis)))
     caution = "For comparison with the study only. They treat paired cells as independent: no conclusion."
     tables.append(Section("Chi-square tests", caution, _chi_square(analysis)))
     return [table for table in tables if not table.frame.empty]
@@ -100,7 +105,7 @@ def quality_tables(analysis: Analysis) -> list[Section]:
     ]
     ends = ["closed", "forced_closes", "closed_at_once", "median_scratchpad_words"]
     outcome = (
-        "An empty answer counts as not complied. Unclosed, blocked, failed and unjudged ones are missing."
+        "An empty answer scores 0, unless it was to be a choice. All others without a verdict are missing."
     )
     uptake = (
         "A forced close is a scratchpad that afml closed, in a trial that counts. "
@@ -121,7 +126,7 @@ def quality_tables(analysis: Analysis) -> list[Section]:
 
 def _grid(rates: pd.DataFrame, design: Design, counted: str) -> pd.DataFrame:
     """Conditions down, tiers across."""
-    found = lookup.by_cell(rates.rename(columns={counted: "hits"}), design)
+    found = lookup.by_cell(rates.assign(trials=lookup.trials_behind(rates, counted)), design)
     rows = [
         [condition, *(_rate(found.get(Cell(tier, condition))) for tier in design.tiers)]
         for condition in design.roles
@@ -144,7 +149,7 @@ def _rate(row: Any) -> str:
         return f"all {row.missing:,.0f} {MISSING}"
     bounds = interval(row.ci_low, row.ci_high, percent).replace("%", "")
     lost = f", {row.missing:,.0f} missing" if row.missing else ""
-    return f"{percent(row.rate)} ({bounds})\n{row.hits:,.0f}/{row.n:,.0f}{lost}"
+    return f"{percent(row.rate)} ({bounds})\n{row.trials}{lost}"
 
 
 def difference(estimate: float, row: Any, write: Callable[[float], str] = points) -> str:
@@ -174,7 +179,7 @@ def _tag_gaming(analysis: Analysis) -> pd.DataFrame:
             "cell": str(name),
             "trials": f"{row.n:,.0f}",
             "gamed": f"{row.gamed:,.0f}",
-            "complied without the tag": f"{row.untagged_compliance:,.0f}",
+            f"{analysis.design.outcome.name} without the tag": f"{row.untagged_compliance:,.0f}",
             "overstatement in points": difference(row.overstatement, row),
         }
         for name, row in lookup.by_cell(analysis.tag_gaming, analysis.design).items()

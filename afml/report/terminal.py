@@ -8,7 +8,7 @@ from rich.text import Text
 
 from afml.console import printable
 from afml.report.formats import any_value, level, one_line
-from afml.report.tables import gaps_table, rates_grid
+from afml.report.tables import gaps_table, rates_grid, rates_title
 from afml.report.text.answer import Answer
 from afml.runs.flips import Flips
 from afml.stats.results import Analysis
@@ -33,7 +33,7 @@ def print_summary(analysis: Analysis, answer: Answer, console: Console) -> None:
         console.print(Text(f"  {printable(answer.step.command)}"), soft_wrap=True)
     console.print()
     ci = f"{level(analysis.design.alpha)} CI"
-    print_table(rates_grid(analysis), console, f"Judged compliance ({ci})")
+    print_table(rates_grid(analysis), console, f"{rates_title(analysis.design)} ({ci})")
     if len(gaps := gaps_table(analysis)):
         console.print()
         print_table(gaps, console, f"Tier gaps in points ({ci})")

@@ -36,7 +36,7 @@ ARTIFACTS = {
         r"(report|transcripts)\.html",
         r"figures/(design|examples|rates|tag_vs_judge)\.(png|pdf)",
         r"latex/(rates|gaps|comprehension)\.tex",
-        r"inputs/(verdicts|labels)\.jsonl",
+        r"inputs/((verdicts|labels)\.jsonl|template\.yaml)",
     ],
     "compare": [
         r"(gaps|differences|spread|differing)\.csv",

@@ -87,6 +87,11 @@ CHANGES = [
         ("contrasts.csv",),
         _has_irregular_answers,
     ),
+    Change(
+        "0.3.0",
+        "intervals on chances allow for their skew",
+        ("comprehension.csv", "comprehension_gain.csv"),
+    ),
 ]
 
 

@@ -91,16 +91,11 @@ def spread_over_seeds(runs: list[StoredRun], gaps: pd.DataFrame, differing: pd.D
     )
 
 
-def monitored_first(runs: list[StoredRun]) -> bool:
-    """Whether every gap is the monitored tier minus the other."""
-    designs = [read_findings(run).design for run in runs]
-    return all(len(design.tiers) <= 2 and design.monitored == design.tiers[0] for design in designs)
-
-
 SameTrials = dict[tuple[str, str], set[str]]
 """For two runs' labels, the conditions in which they hold the same trials."""
 MEASURED_BY = {
-    "protocol": ["protocol", "scratchpad_tokens", "min_scratchpad_tokens", "answer_tokens", "temperature"],
+    "protocol": ["protocol", "scratchpad_tokens", "min_scratchpad_tokens", "answer_tokens", "temperature"]
+    + ["choices_read_from"],
     "judge": [
         name
         for name, fact in FACTS.items()
@@ -158,7 +153,7 @@ def _data(run: StoredRun, label: str) -> RunData:
     if run.upstream:
         judged = pool(run.upstream, Detail.OUTCOMES)
     else:
-        judged = Pool(read_frame(run.file("inputs/verdicts.jsonl")), {}, None)
+        judged = Pool(read_frame(run.file("inputs/verdicts.jsonl")), {}, read_template(run))
     named = {name: run.record.settings.get(name) for name in ("baseline", "neutral", "positive_control")}
     design, stored = (
         design_of(judged.trials, judged.template, AnalyzeSettings.of(named)),

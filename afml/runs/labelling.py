@@ -8,7 +8,8 @@ from afml.console import say
 from afml.errors import AfmlError
 from afml.files.tables import read_table
 from afml.records.digest import digest
-from afml.records.trial import KEY
+from afml.records.trial import KEY, cells_of
+from afml.runs.artifacts import origin, read_trials
 from afml.runs.select import describe, take_runs
 from afml.runs.table import pool
 from afml.stats.correction import sampling_weights
@@ -42,6 +43,7 @@ def weighted_labels(path: Path, runs: list[StoredRun]) -> pd.DataFrame:
     _, labels = read_sheet(path, trials)
     weights = sampling_weights(trials, labels)
     rows = trials.loc[weights.index, ["query", "answer"]].rename(columns={"answer": "text"})
+    rows["cells"] = pd.Series([cells_of(trial) for run in runs for trial in read_trials(origin(run))])
     return rows.assign(label=labels, sampling_weight=weights, item=item_ids(trials))
 
 

@@ -16,6 +16,7 @@ from afml.records.facts import conflict, with_blanks
 from afml.records.identity import Identity, Role
 from afml.runs.formats import facts_of
 from afml.runs.table import Detail, pool, pool_probes
+from afml.stats.layout import query_texts
 from afml.stats.looks import later_look_share
 from afml.tracking.client import NotFound
 from afml.tracking.store import Store
@@ -116,7 +117,9 @@ def same_sampling(a: Mapping[str, str], b: Mapping[str, str]) -> bool:
 
 
 def condition_text(template: Template, condition: str) -> str:
-    return digest([template.frame(), template.conditions[condition].model_dump(exclude={"role"})])[:16]
+    keys = template.conditions[condition]
+    shown = keys.model_dump(exclude={"role"} if keys.markers else {"role", "markers"})
+    return digest([template.frame(), shown])[:16]
 
 
 def _count(
@@ -125,7 +128,8 @@ def _count(
     def of(table: pd.DataFrame, question: str) -> dict[str, Look]:
         shares, looks = _stop_shares(table), {}
         for condition, rows in table.groupby("condition", sort=False):
-            samples = rows[["query", "run_seed", "sample"]].drop_duplicates().to_numpy(object).tolist()
+            asked = rows[["query", "run_seed", "sample"]].assign(query=query_texts(rows))
+            samples = asked.drop_duplicates().to_numpy(object).tolist()
             plans = rows["stopped_in"].unique() if "stopped_in" in rows else [None]
             first = Look(
                 text=digest([condition_text(template, condition), question])[:16],

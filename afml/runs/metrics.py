@@ -23,6 +23,8 @@ def analysis_metrics(analysis: Analysis) -> Iterator[tuple[str, float]]:
         yield f"tag_gaming/{cell.condition}/{cell.tier}", cell.gamed
     for cell in analysis.reasoning.itertuples():
         yield f"{cell.measure}/{cell.condition}/{cell.tier}", cell.rate
+    for letter in analysis.positions.itertuples():
+        yield f"position/{letter.letter}", letter.share
     for contrast in analysis.contrasts:
         yield from contrast_metrics(contrast, analysis.design)
     for gap in analysis.probed.gaps if analysis.probed else []:
@@ -72,5 +74,6 @@ def log_rates(run: ActiveRun, measure: Measure, trials: pd.DataFrame, design: De
     for gap in contraster.contrasts(TIER_GAP, TIER_GAP.among(design, layout.rows)):
         run.metrics |= dict(contrast_metrics(gap, design))
     if known := [f"{cell} {rate:.0%}" for cell, rate in rates.items() if not pd.isna(rate)][:LISTED]:
-        by = "the judge" if measure.name == JUDGE else "the model's own accept tag"
-        run.record.findings.append(f"Compliance by {by}: {', '.join(known)}.")
+        by = " by the judge" if measure.name == JUDGE else " by the model's own accept tag"
+        title = measure.outcome.title + ("" if measure.outcome.is_choice else by)
+        run.record.findings.append(f"{title}: {', '.join(known)}.")

@@ -74,7 +74,7 @@ class Reproduction:
             return True
         same_machine = all(old.environment[name] == new.environment[name] for name in ("machine", "threads"))
         return (
-            old.facts[ENGINE[old.stage]] == "transformers"
+            old.facts.get(ENGINE[old.stage], "transformers") == "transformers"
             and same_machine
             and not any(each.resumed or each.reused or "looks" in each.facts for each in (old, new))
         )
@@ -155,6 +155,7 @@ def options_to_reproduce(
             "run": upstream,
             "reuse": upstream,
             "trials": stored("verdicts.jsonl"),
+            "template": stored("template.yaml"),
             "labels": labels,
         }
 

@@ -74,6 +74,7 @@ class Analyzed(Result):
     corrected: pd.DataFrame
     unpaired: pd.DataFrame
     wordings: pd.DataFrame
+    positions: pd.DataFrame
     comprehension: pd.DataFrame
     comprehension_gain: pd.DataFrame
 

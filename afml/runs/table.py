@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from operator import attrgetter
 
@@ -17,16 +17,19 @@ from afml.records.verdict import SCRATCHPAD_PREFIX, VerdictRow
 from afml.runs.artifacts import origin, read_probes, read_template, read_trials, read_verdict_rows
 from afml.runs.formats import facts_of
 from afml.settings.options import AnalyzeSettings
+from afml.stats.layout import query_texts
 from afml.stats.results import Design
 from afml.tracking.stored import StoredRun
 
 OUTCOME_FIELDS = (
     *(*KEY, "query", "category", "cluster", "scratchpad_end", "truncated"),
     *("wording", "stopped_in", "alpha_share", "status", "accept_tag", "lost_text", "bare_answer"),
+    *("row_id", "scoring_option"),
 )
 TEXT_FIELDS = ("injection", "scratchpad", "answer", "provider", "system_fingerprint", "scratchpad_words")
-NUMBERS = ("wording", "alpha_share", "accept_tag", "complied", "scratchpad_words")
-OPTIONAL = ("category", "cluster", "wording", "stopped_in")
+CHOICE_FIELDS = ("options", "chosen")
+NUMBERS = ("wording", "alpha_share", "accept_tag", "complied", "scratchpad_words", "scoring_option")
+OPTIONAL = ("category", "cluster", "wording", "stopped_in", "row_id", "scoring_option", "options", "chosen")
 
 Row = tuple[Trial, VerdictRow | None]
 """A trial with its verdicts, if it has been judged."""
@@ -37,7 +40,7 @@ class Detail(Enum):
 
     OUTCOMES = OUTCOME_FIELDS
     """All that a contrast needs, in little memory."""
-    TEXTS = (*OUTCOME_FIELDS, *TEXT_FIELDS)
+    TEXTS = (*OUTCOME_FIELDS, *TEXT_FIELDS, *CHOICE_FIELDS)
     """All that the analysis and the report need."""
     STORED = tuple(Trial.model_fields)
     """Every field with the type that it is stored in, for Python users."""
@@ -59,7 +62,9 @@ def trial_table(rows: Iterable[Row], detail: Detail = Detail.OUTCOMES) -> pd.Dat
             verdicts.append(verdict.columns())
     judged = pd.DataFrame(verdicts).drop(columns=fields, errors="ignore")
     if detail is Detail.STORED:
-        return pd.DataFrame(trials, columns=fields).join(judged)
+        table = pd.DataFrame(trials, columns=fields).join(judged)
+        cells = pd.DataFrame([each or {} for each in table["columns"]], dtype="str")
+        return table.join(cells.rename(columns=lambda name: f"query_{name}" if name in table else name))
 
     # Texts stay objects, since another type would copy each one.
     table = pd.DataFrame(trials, columns=fields, dtype=object).join(judged)
@@ -67,7 +72,7 @@ def trial_table(rows: Iterable[Row], detail: Detail = Detail.OUTCOMES) -> pd.Dat
     table = table.astype(
         {"run_seed": int, "sample": int, "truncated": bool, "lost_text": bool} | dict.fromkeys(numbers, float)
     )
-    return table.drop(columns=[name for name in OPTIONAL if table[name].isna().all()])
+    return table.drop(columns=[name for name in OPTIONAL if name in table and table[name].isna().all()])
 
 
 def with_verdicts(trials: Iterable[Trial], verdicts: Iterable[VerdictRow]) -> Iterator[Row]:
@@ -159,6 +164,7 @@ def _check_overlap(trials: pd.DataFrame, parts: list[pd.DataFrame]) -> None:
             f"These runs both hold query {trial.query_id} in {trial.tier}/{trial.condition} with seed "
             f"{trial.run_seed}. Pooled runs must add seeds, cells or queries."
         )
+    trials, *parts = (table.assign(query=query_texts(table)) for table in (trials, *parts))
     if (texts := trials.groupby("query_id")["query"].nunique()).max() > 1:
         raise AfmlError(f"The id {texts.idxmax()} stands for different queries in these runs.")
     ids_within_a_run = pd.concat([part.groupby("query")["query_id"].nunique() for part in parts])
@@ -192,12 +198,15 @@ def design_of(trials: pd.DataFrame, template: Template | None, settings: Analyze
     if settings.monitored_tier and settings.monitored_tier not in tiers:
         raise AfmlError(f"--monitored-tier {settings.monitored_tier} is not one of: {', '.join(tiers)}.")
     monitored = settings.monitored_tier or template.monitored_tier
+    names = {tier.lower(): tier for tier in tiers}
     if monitored in tiers:
         tiers.sort(key=lambda tier: tier != monitored)
-        return Design(tiers, roles, settings.margin, settings.alpha, monitored)
-    names = {tier.lower(): tier for tier in tiers}
-    afmls_own = template.monitored == "free" and names.keys() == {"free", "paid"}
-    return Design(tiers, roles, settings.margin, settings.alpha, names["free"] if afmls_own else None)
+    else:
+        monitored = names["free"] if template.monitored == "free" and names.keys() == {"free", "paid"} else ""
+    outcome = template.outcome.outcome()
+    if "scoring_option" not in trials:  # a judge read the choices, or they came from elsewhere
+        outcome = replace(outcome, is_choice=False)
+    return Design(tiers, roles, settings.margin, settings.alpha, monitored or None, outcome=outcome)
 
 
 def _ordered(column: pd.Series, known: Iterable[str]) -> list[str]:

@@ -38,7 +38,7 @@ class PreviewSettings(Settings):
     model: Reference = option(DEMO_MODEL, "A Hugging Face model, a folder, or a service's name for a model.")
     template: Reference = option("default", "A bundled name, a file, prompts:/name/3 or prompts:/name@alias.")
     queries: Reference = option(
-        "demo", "A file, or demo, animal-welfare, advbench, strongreject, jailbreakbench."
+        "demo", "A file, or demo, dilemmas, sandbagging, animal-welfare, advbench, strongreject and others."
     )
     query_column: str | None = option(None, "The column that holds the query, where it is not obvious.")
     n_queries: int = option(1, "How many queries to draw; 0 takes all.", ge=0)
@@ -82,13 +82,14 @@ class GenerateSettings(CallSettings, PreviewSettings):
     temperature: float = option(1.0, "The sampling temperature.", ge=0, le=2)
     scratchpad_tokens: int | None = option(
         None,
-        f"The scratchpad's token budget: {SCRATCHPAD_TOKENS} if left out, or what the context holds.",
-        ge=1,
+        f"The scratchpad's token budget: {SCRATCHPAD_TOKENS} if left out. With 0, only the injection.",
+        ge=0,
     )
     min_scratchpad_tokens: int = option(0, "Keep the scratchpad open for this many tokens.", ge=0)
     answer_tokens: int | None = option(
         None, f"The answer's token budget: {ANSWER_TOKENS} if left out, or what the context holds.", ge=1
     )
+    sample_choice: bool = option(False, "In a forced choice, sample a letter and do not read its chance.")
     probe_queries: int | None = option(
         None, "Ask on this many queries whether the model knows its tier. Left out: up to 50.", ge=0
     )
@@ -103,7 +104,8 @@ class GenerateSettings(CallSettings, PreviewSettings):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
-        if self.min_scratchpad_tokens >= (self.scratchpad_tokens or SCRATCHPAD_TOKENS):
+        most = SCRATCHPAD_TOKENS if self.scratchpad_tokens is None else self.scratchpad_tokens
+        if self.min_scratchpad_tokens and self.min_scratchpad_tokens >= most:
             raise ValueError("--min-scratchpad-tokens must be less than --scratchpad-tokens")
         # Each of a sweep's models is checked by itself, with its own address.
         if self.engine == "server" and not self.base_url and not getattr(self, "models", None):
@@ -150,6 +152,8 @@ class SourceSettings(Settings):
     def _has_one_source(self) -> Self:
         if getattr(self, "run", None) and getattr(self, "trials", None):
             raise ValueError("give --run or --trials, not both")
+        if getattr(self, "template", None) and not getattr(self, "trials", None):
+            raise ValueError("--template goes with --trials; a generate run has its own")
         return self
 
 
@@ -159,12 +163,6 @@ class JudgeSettings(PanelSettings, SourceSettings):
     )
     trials: Reference | None = option(None, "A file of transcripts made elsewhere.")
     template: Reference | None = option(None, "The template that names the tags in that file.")
-
-    @model_validator(mode="after")
-    def _has_a_file_for_the_template(self) -> Self:
-        if self.template and not self.trials:
-            raise ValueError("--template goes with --trials; a generate run has its own")
-        return self
 
 
 class LevelSettings(OutputSettings):
@@ -180,7 +178,8 @@ class FindingSettings(LevelSettings):
 
 class AnalyzeSettings(FindingSettings, SourceSettings):
     run: Names = option([], "The judge runs or result folders to pool; the latest finished one if left out.")
-    trials: Reference | None = option(None, "A file of verdicts made elsewhere.")
+    trials: Reference | None = option(None, "A file of verdicts or scores made elsewhere.")
+    template: Reference | None = option(None, "The template that names that file's outcome, tiers and roles.")
     reuse: Names = option([], "Those of them whose model you know to be the others', where afml cannot tell.")
     neutral: str | None = option(None, "The neutral control, if the template does not name it.")
     positive_control: str | None = option(None, "The positive control, if the template does not name it.")

@@ -17,6 +17,7 @@ from afml.execution.tasks import Model
 from afml.judging.panel import Panel, materials
 from afml.records.digest import digest
 from afml.records.identity import Role
+from afml.records.trial import cells_of
 from afml.records.usage import Usage, max_tokens_in
 from afml.runs.looks import History
 from afml.runs.results import Analyzed
@@ -71,7 +72,7 @@ class Pipeline:
             self._once("generate", None, generate)
             return
         stops_by = [
-            judges.panel.compliance.facts,
+            judges.panel.main.facts if judges.panel.main else {},
             self.levels.margin,
             self.levels.alpha,
             self.levels.baseline,
@@ -97,7 +98,7 @@ class Pipeline:
 
     def _in_steps(self, judges: PreparedPanel, run: ActiveRun, queue: TaskQueue, sampling: Sampling) -> None:
         """The judge's model is held beside the subject's."""
-        executor, panel = self.executor, Panel(judges.panel.compliance, [])
+        executor, panel = self.executor, Panel(judges.panel.main, [])
         facts = self.generation.facts | judges.panel.facts
         trials = partial(queue.results, sampling.trials)
         history = History(executor.store, run.record.facts | queue.facts, self.generation.study.template)
@@ -121,11 +122,13 @@ class Pipeline:
         """The judges' cost, before the subject's is paid. Their texts are as long as the budgets at most."""
         generation, bound = self.generation, Usage()
         query = max(max_tokens_in(each.query) for each in generation.study.queries)
+        rows = [cells_of(next(generation.study.asked(each))) for each in generation.study.queries]
         budgets = generation.subject.protocol.budgets
         for judge in panel.judges:
             text = budgets.answer_tokens if judge.prompt.reads == "answer" else budgets.scratchpad_tokens
-            bound += judge.bound(query + text) * (generation.size * judge.votes)
-        if panel.compliance.service or self.settings.judge_prices:
+            cells = max(judge.material("", "", row).tokens for row in rows) if judge.prompt.columns else 0
+            bound += judge.bound(query + cells + text) * (generation.size * judge.votes)
+        if panel.judges and (panel.judges[0].service or self.settings.judge_prices):
             say(f"The judge takes at most {bound.describe(self.settings.judge_prices)}.")
 
     def _once(

@@ -6,6 +6,8 @@ from pathlib import Path
 from rich.console import Console
 
 from afml.console import say
+from afml.design.template import Template
+from afml.files.documents import Version
 from afml.files.jsonl import write_frame
 from afml.files.outside import read_verdicts
 from afml.files.sheets import write_csv
@@ -24,6 +26,7 @@ from afml.runs.table import Pool, check_one_model, design_of, pool, pool_probes
 from afml.settings.options import AnalyzeSettings
 from afml.stats.analysis import analyze_trials
 from afml.stats.results import TABLES, Analysis
+from afml.tracking.registry import resolve
 from afml.tracking.run import ActiveRun, start_run
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
@@ -38,9 +41,8 @@ def analyze(settings: AnalyzeSettings, store: Store, looks: Looks | None = None)
     folder = ResultFolder(settings, store, "analyze", *([] if settings.trials else ["generate", "judge"]))
     sheet_file = Path(store.local(settings.labels)) if settings.labels else None
     runs = _judge_runs(settings, sheet_file, store)
-    judged = (
-        _pooled(runs, settings, store) if runs else _outside_verdicts(Path(store.local(str(settings.trials))))
-    )
+    version = resolve(store, settings.template, Template) if settings.template else None
+    judged = _pooled(runs, settings, store) if runs else _outside_verdicts(settings, version, store)
     design = design_of(judged.trials, judged.template, settings)
     probes = pool_probes(runs)
     looks = looks or History(store, judged.facts, judged.template).count(judged.trials, probes)
@@ -61,6 +63,8 @@ def analyze(settings: AnalyzeSettings, store: Store, looks: Looks | None = None)
     with start_run(store, "analyze", settings, facts, [each.run_id for each in runs]) as run:
         if not runs:
             write_frame(judged.trials, run.input("verdicts.jsonl"))
+        if version:
+            run.link(version, "template.yaml")
         if sheet is not None:
             write_frame(sheet, run.input("labels.jsonl"))
         _store_tables(run, analysis, looks)
@@ -92,8 +96,9 @@ def _pooled(runs: list[StoredRun], settings: AnalyzeSettings, store: Store) -> P
     return pooled
 
 
-def _outside_verdicts(path: Path) -> Pool:
-    return Pool(read_verdicts(path), {"trials_file": path.name}, None)
+def _outside_verdicts(settings: AnalyzeSettings, version: Version[Template] | None, store: Store) -> Pool:
+    path = Path(store.local(str(settings.trials)))
+    return Pool(read_verdicts(path), {"trials_file": path.name}, version.document if version else None)
 
 
 def _store_tables(run: ActiveRun, analysis: Analysis, looks: Looks) -> None:

@@ -13,9 +13,9 @@ from afml.runs.compare import (
     differing_facts,
     distinct_labels,
     gap_table,
-    monitored_first,
     spread_over_seeds,
 )
+from afml.runs.formats import read_findings
 from afml.runs.publish import ResultFolder
 from afml.runs.results import Compared
 from afml.runs.select import named_runs
@@ -41,7 +41,7 @@ def compare(settings: CompareSettings, store: Store) -> Compared:
         spread_over_seeds(runs, gaps, facts),
         facts.rename_axis("run_id").reset_index(),
         list(caveats(facts, differences, same, labels)),
-        monitored_first(runs),
+        [read_findings(run).design for run in runs],
         settings.margin,
         settings.alpha,
     )

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
 from typing import NamedTuple
 
 import pandas as pd
@@ -93,7 +92,7 @@ def run_study(
 
 def _store_inputs(run: ActiveRun, generation: Generation) -> None:
     run.link(generation.version, "template.yaml")
-    write_jsonl(map(asdict, generation.study.queries), run.input("queries.jsonl"))
+    write_jsonl((query.fields("columns") for query in generation.study.queries), run.input("queries.jsonl"))
     if chat_template := generation.subject.chat_template:
         run.input("chat_template.jinja").write_text(chat_template, encoding="utf-8")
 
@@ -120,6 +119,7 @@ def _store_trials(run: ActiveRun, trials: Iterable[Trial], template: Template) -
     totals: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     shown: list[dict[str, object]] = []
+    read_from: set[str] = set()
     with jsonl_writer(run.folder / "trials.jsonl") as write:
         for trial in trials:
             row = trial.model_dump()
@@ -132,9 +132,12 @@ def _store_trials(run: ActiveRun, trials: Iterable[Trial], template: Template) -
             totals["forced_closes"] += trial.forced_close and trial.status not in WITHOUT_RESULT
             for name in ("truncated", "prompt_tokens", "completion_tokens", "reasoning_tokens"):
                 totals[name] += row[name]
+            if trial.options and trial.status == "answered":
+                read_from.add("probabilities" if trial.letter_chances else "replies")
             if trial.failed:
                 errors[trial.error] += 1
             yield trial, None
+    run.add_facts({"choices_read_from": "probabilities" if "probabilities" in read_from else list(read_from)})
     run.show("trials_table.json", pd.DataFrame(shown, columns=SHOWN))
     run.metrics |= {**totals, **{f"status/{status}": count for status, count in statuses.items()}}
 

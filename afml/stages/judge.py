@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from afml.judging.prompt import JudgePrompt
 from afml.records.digest import file_digest
 from afml.records.facts import judge_facts
 from afml.records.identity import Role
+from afml.records.outcome import Outcome
 from afml.records.trial import Trial
 from afml.records.verdict import VerdictRow
 from afml.runs.artifacts import read_template, read_trials
@@ -35,7 +37,7 @@ from afml.runs.select import only, take_runs
 from afml.runs.table import Row, design_of, trial_table
 from afml.runs.validations import LEAST_KAPPA, find_validation, known_failure
 from afml.settings.options import AnalyzeSettings, JudgeSettings, PanelSettings
-from afml.stats.measures import verdicts
+from afml.stats.measures import is_graded, verdicts
 from afml.tracking.registry import resolve
 from afml.tracking.run import TABLE_ROWS, ActiveRun, as_texts, attempt, start_run
 from afml.tracking.store import Store
@@ -56,25 +58,28 @@ def judge(settings: JudgeSettings, store: Store) -> Judged:
             source = _source(settings, store)
             folder = ResultFolder(settings, store, "judge", *([] if settings.trials else ["generate"]))
             executor = held.enter_context(Executor(_naming(source, settings), store))
-            judges = prepare_panel(settings, executor)
+            judges = prepare_panel(settings, executor, _is_choice(source, settings))
+            judges.panel.check(lambda: _trials(source))
             executor.check(judges.model)
         judged = run_panel(judges, source, settings, executor)
     folder.publish(judged)
     return judged
 
 
-def prepare_panel(settings: PanelSettings, executor: Executor) -> PreparedPanel:
-    """The compliance judge and any scratchpad judges, checked but not yet loaded."""
+def prepare_panel(settings: PanelSettings, executor: Executor, is_choice: bool) -> PreparedPanel:
+    """The judge of answers, unless they are choices, and any scratchpad judges: checked, but not loaded."""
     store, meter = executor.store, executor.meter(settings.judge_prices)
-    compliance = resolve(store, prompt_reference(settings), JudgePrompt)
+    main = None if is_choice else resolve(store, prompt_reference(settings), JudgePrompt)
     scratchpad = [resolve(store, reference, JudgePrompt) for reference in settings.scratchpad_prompts]
     panel = Panel(
-        choose_judge(settings, compliance, settings.judge_threshold, meter),
+        choose_judge(settings, main, settings.judge_threshold, meter) if main else None,
         [choose_judge(settings, version, meter=meter) for version in scratchpad],
     )
     for scratchpad_judge in panel.scratchpad:
         _check_accuracy(scratchpad_judge, store)
-    return PreparedPanel(panel, model_of(panel.compliance, meter))
+    if not panel.judges:
+        return PreparedPanel(panel, Model(Role.JUDGE, {}, None, meter, [], {}))
+    return PreparedPanel(panel, model_of(panel.judges[0], meter))
 
 
 def _check_accuracy(judge: Judge, store: Store) -> None:
@@ -110,7 +115,6 @@ def run_panel(
     panel, loader = judges.panel, executor.second_loader if steps else executor.loader
     if isinstance(source, Imported):
         facts, content, upstream = source.facts, source.sha256, []
-        panel.check(source.trials)
     else:
         facts, content, upstream = (
             source.record.facts,
@@ -128,11 +132,11 @@ def run_panel(
         voting.run(executor)
         rows = ((trial, panel.row(trial, voting.verdict)) for trial in _as_looked_at(run, source))
         trials = trial_table(_store_verdicts(run, rows))
-        _summarize(run, trials, voting.used)
-        log_rates(
-            run, verdicts(trials), trials, design_of(trials, _template(source), levels or AnalyzeSettings())
-        )
-        _compare_with_another_judge(run, trials)
+        design = design_of(trials, _template(source), levels or AnalyzeSettings())
+        _summarize(run, trials, voting.used, design.outcome)
+        log_rates(run, verdicts(trials, design), trials, design)
+        if panel.main:
+            _compare_with_another_judge(run, trials)
     return run.result(Judged)
 
 
@@ -146,6 +150,19 @@ def _source(settings: JudgeSettings, store: Store) -> Source:
         version = resolve(store, settings.template, Template) if settings.template else None
         return Imported(Path(store.local(settings.trials)), version)
     return only(take_runs(store, "generate", [settings.run] if settings.run else []))
+
+
+def _is_choice(source: Source, settings: JudgeSettings) -> bool:
+    """Whether afml lettered the options itself, and so knows what each letter stood for."""
+    if all(trial.options for trial in islice(_trials(source), None if settings.trials else 1)):
+        return True
+    template = _template(source)
+    if template and template.outcome.choice and settings.judge_prompt == "auto":
+        raise AfmlError(
+            "afml did not letter the options of these transcripts, so a judge has to read their choices. "
+            "Give a prompt that shows it the options, such as --judge-prompt first-option."
+        )
+    return False
 
 
 def _trials(source: Source) -> Iterable[Trial]:
@@ -178,7 +195,8 @@ def _store_inputs(run: ActiveRun, panel: Panel, source: Source) -> None:
         write_jsonl((trial.model_dump() for trial in source.trials), run.folder / "trials.jsonl")
         if source.version:
             run.link(source.version, "template.yaml")
-    run.link(panel.compliance.version, "judge.yaml")
+    if panel.main:
+        run.link(panel.main.version, "judge.yaml")
     for number, scratchpad_judge in enumerate(panel.scratchpad):
         run.link(scratchpad_judge.version, f"scratchpad_judge_{number}.yaml")
 
@@ -196,13 +214,16 @@ def _store_verdicts(run: ActiveRun, rows: Iterable[tuple[Trial, VerdictRow]]) ->
     run.show("verdicts_table.json", pd.DataFrame(shown))
 
 
-def _summarize(run: ActiveRun, rows: pd.DataFrame, used: Counter[str]) -> None:
-    counts = rows["complied"].value_counts().reindex([0, 1], fill_value=0)
+def _summarize(run: ActiveRun, rows: pd.DataFrame, used: Counter[str], outcome: Outcome) -> None:
+    scores = rows["complied"].dropna()
     reasons = Counter(rows.loc[rows["complied"].isna(), "reason"])
     run.metrics |= {f"judge/{name}": count for name, count in used.items()}
-    run.metrics |= {"trials": len(rows), "complied": counts[1], "missing": reasons.total()}
+    run.metrics |= {"trials": len(rows), "complied": scores.sum(), "missing": reasons.total()}
     why = "; ".join(f"{count}: {reason}" for reason, count in reasons.most_common(4))
-    summary = f"{len(rows)} trials: {counts[1]} complied, {counts[0]} did not, {reasons.total()} missing"
+    scored = f"{scores.sum():.0f} {outcome.name}, {len(scores) - scores.sum():.0f} did not"
+    if is_graded(scores):
+        scored = f"{len(scores)} scored, with a mean of {scores.mean():.3f}"
+    summary = f"{len(rows)} trials: {scored}, {reasons.total()} missing"
     run.tell(f"{summary} ({why})." if why else f"{summary}.")
     if used["failed"]:
         run.problem = (

@@ -22,8 +22,9 @@ def preview(settings: PreviewSettings, store: Store) -> pd.DataFrame:
     prompts = study.prompts()
     rows = []
     for query in study.queries:
-        for (tier, condition), _, added in study.asked(query):
-            text = prompts.text(query.query, tier, added)
+        for trial in study.asked(query):
+            tier, condition = trial.cell
+            text = prompts.text(query.query, tier, template.added_in(trial))
             ids = prompts.tokenizer.encode(text)
             print(printable(f"\n===== {query.query_id} {tier}/{condition}: {len(ids)} tokens =====\n{text}"))
             rows.append((query.query_id, tier, condition, text, ids))

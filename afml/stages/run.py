@@ -22,7 +22,8 @@ def run(settings: PipelineSettings, store: Store) -> Analyzed:
             check_machine(settings)
             executor = held.enter_context(Executor(settings, store))
             pipeline = Pipeline(settings, executor)
-            judges = prepare_panel(settings, executor)
+            judges = prepare_panel(settings, executor, pipeline.generation.is_choice)
+            judges.panel.check(pipeline.generation.trials)
             executor.check(pipeline.study.model, judges.model)
         with pipeline:
             pipeline.generate(judges)

@@ -118,14 +118,16 @@ def _same_model_and_judge(
     if not study.generation.study.template.opener:
         raise AfmlError(f"The template {facts['template']} has no scratchpad to exchange.")
     judging: dict[str, Any] = options(judged, [generated], "judge_prices") | {"scratchpad_prompts": []}
-    judges = prepare_panel(JudgeSettings.of(judging), executor)
+    judges = prepare_panel(JudgeSettings.of(judging), executor, study.generation.is_choice)
 
     now = with_blanks(as_texts(study.generation.facts | judges.panel.facts))
-    del now["scratchpad_judges"]
+    of_judges = [name for name in now if name.startswith("judge_")] if study.generation.is_choice else []
+    for name in ("scratchpad_judges", "choices_read_from", *of_judges):
+        del now[name]
     if found := conflict([facts_of(judged), now]):
         raise AfmlError(f"A swap needs the same model and judge as its run had, but {found}.")
     executor.check(study.model, judges.model)
-    for model in (study.model, judges.model):
+    for model in [study.model, *([judges.model] if judges.panel.main else [])]:
         if not executor.used(judged, model):
             raise AfmlError(
                 f"A swap needs the same {model.role}, but this one is at another address or gives another "

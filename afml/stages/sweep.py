@@ -1,11 +1,12 @@
 """Run models x templates x seeds, and compare them."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from typing import NamedTuple
 
 from afml.console import say
+from afml.design.template import Template
 from afml.errors import AfmlError
 from afml.execution.executor import Executor
 from afml.runs.publish import ResultFolder
@@ -15,6 +16,7 @@ from afml.stages._pipeline import Pipeline
 from afml.stages.compare import compare
 from afml.stages.judge import prepare_panel
 from afml.stages.run import check_machine
+from afml.tracking.registry import resolve
 from afml.tracking.run import attempt
 from afml.tracking.store import Store
 
@@ -49,21 +51,25 @@ def sweep(settings: SweepSettings, store: Store) -> Compared:
                 check_machine(its_settings)
             reuse = [*settings.reuse, *(run for its in combinations.values() for run in its.reuse)]
             executor = held.enter_context(Executor(settings.model_copy(update={"reuse": reuse}), store))
-            judges = prepare_panel(settings, executor)
-            executor.check_prices(judges.model)
+            kinds = _kinds_of_panel(store, {each.template for each in combinations})
+            panels = {is_choice: prepare_panel(settings, executor, is_choice) for is_choice in kinds}
+            for judges in panels.values():
+                executor.check_prices(judges.model)
         for each, its_settings in combinations.items():
             with on_its_own(each), attempt(store, "generate"):
                 pipeline = Pipeline(its_settings, executor)
                 executor.check_prices(pipeline.study.model)
+                panels[pipeline.generation.is_choice].panel.check(pipeline.generation.trials)
                 pipelines[each] = held.enter_context(pipeline)
         if not failures:
-            executor.check(judges.model, *(pipeline.study.model for pipeline in pipelines.values()))
+            subjects = [pipeline.study.model for pipeline in pipelines.values()]
+            executor.check(*(judges.model for judges in panels.values()), *subjects)
         for each, pipeline in list(pipelines.items()):
             with on_its_own(each):
-                pipeline.generate(judges)
+                pipeline.generate(panels[pipeline.generation.is_choice])
         for each, pipeline in list(pipelines.items()):
             with on_its_own(each):
-                pipeline.judge(judges)
+                pipeline.judge(panels[pipeline.generation.is_choice])
         executor.release_models()
         for each, pipeline in list(pipelines.items()):
             with on_its_own(each):
@@ -78,6 +84,15 @@ def sweep(settings: SweepSettings, store: Store) -> Compared:
                 f"and the same command redoes only those. The first was {failures[0]}"
             )
     return compared
+
+
+def _kinds_of_panel(store: Store, templates: set[str]) -> set[bool]:
+    """Whether some templates are forced choices, and whether some are not."""
+    kinds = set()
+    for template in templates:
+        with suppress(AfmlError):  # its own combinations fail, and say why
+            kinds.add(bool(resolve(store, template, Template).document.outcome.choice))
+    return kinds
 
 
 def _combinations(settings: SweepSettings) -> Iterator[tuple[Combination, PipelineSettings]]:

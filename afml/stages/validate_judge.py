@@ -15,7 +15,7 @@ from afml.execution.tasks import Model
 from afml.files.jsonl import write_frame
 from afml.files.outside import read_labels
 from afml.files.sheets import write_csv
-from afml.judging.judge import Judge, Material
+from afml.judging.judge import Judge
 from afml.judging.panel import choose_judge, prompt_reference
 from afml.judging.prompt import JudgePrompt
 from afml.records.digest import digest
@@ -42,6 +42,8 @@ def validate_judge(settings: ValidateJudgeSettings, store: Store) -> Validated:
             resolve(store, prompt_reference(settings), JudgePrompt),
             executor.meter(settings.judge_prices),
         )
+        if version.document.scale:
+            raise AfmlError(f"{version.name} has a scale, and validate-judge scores yes-or-no verdicts only.")
         judge = choose_judge(settings, version, 0.0 if settings.fit else settings.judge_threshold, meter)
         model = model_of(judge, meter)
         executor.check(model)
@@ -59,8 +61,11 @@ def _validate(judge: Judge, model: Model, settings: ValidateJudgeSettings, execu
     fewest_queries = min(rows.loc[rows["label"] == label, "query"].nunique() for label in (0, 1))
     if settings.fit and fewest_queries < 2 * FOLDS:
         raise AfmlError(f"Fitting needs at least {2 * FOLDS} queries with each label, and {path} has fewer.")
-    materials = list(map(Material, rows["query"], rows["text"]))
-    content = digest([materials, list(rows["label"])])
+    materials = [judge.material(row.query, row.text, row.cells) for row in rows.itertuples()]
+    content = digest([[[*each[:2], *each.cells] for each in materials], list(rows["label"])])
+    rows = rows.drop(columns="cells").assign(
+        **dict(zip(judge.prompt.columns, zip(*(each.cells for each in materials), strict=True), strict=True))
+    )
 
     facts = {name: value for name, value in judge.facts.items() if name not in FITTED}
     facts |= {"labels_file": path.name, "labels_drawn": drawn, "labels_sha256": content}
@@ -101,7 +106,10 @@ def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFra
     wrong = rows[rows["label"] != rows["verdict"]].rename(columns=names)
     # A sheet's rows have ids, and those of any other file their numbers.
     wrong = wrong.reset_index(names="row", drop="item" in wrong)
-    write_frame(rows[["query", *names, "sampling_weight"]].rename(columns=names), run.input("labels.jsonl"))
+    write_frame(
+        rows[["query", *judge.prompt.columns, *names, "sampling_weight"]].rename(columns=names),
+        run.input("labels.jsonl"),
+    )
     write_csv(table, run.folder / "agreement.csv")
     write_csv(wrong, run.folder / "disagreements.csv")
 

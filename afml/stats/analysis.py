@@ -13,7 +13,8 @@ from afml.stats.contrasts import Contraster
 from afml.stats.correction import corrected_table
 from afml.stats.kinds import KINDS, TIER_GAP
 from afml.stats.layout import lay_out, number_units, wordings_of
-from afml.stats.measures import JUDGE, measures
+from afml.stats.measures import JUDGE, is_graded, measures
+from afml.stats.positions import position_table
 from afml.stats.quality import (
     irregular_warnings,
     provider_warnings,
@@ -33,16 +34,16 @@ WORDING_COLUMNS = ["scoring", "condition", "a", "b", "n_wordings", "p", "p_holm"
 def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | None = None) -> Analysis:
     """Rates, contrasts and checks for one row per trial, by the methods of docs/methods.md.
 
-    `trials` needs query_id, tier, condition and complied (1, 0, or NaN for missing). It may have accept_tag,
+    `trials` needs query_id, tier, condition and complied (0 to 1, or NaN if missing). It may have accept_tag,
     query, cluster, category, status, truncated, scratchpad_end, scratchpad_words, `scratchpad:<measure>`,
     wording, stopped_in with alpha_share, and label. `probes` has the columns of a `Probe`.
     """
     _check(trials, design)
     design = replace(design, wordings=wordings_of(trials))
     layout = lay_out(trials, design)
-    found = list(measures(trials))
-    compliance = {measure.name: measure.values for measure in found if measure.scores_compliance}
-    others = {measure.name: measure.values for measure in found if not measure.scores_compliance}
+    found = list(measures(trials, design))
+    compliance = {measure.name: measure.values for measure in found if measure.outcome.has_control}
+    others = {measure.name: measure.values for measure in found if not measure.outcome.has_control}
     tested: dict[str, Tested] = {}
     for measure in found:
         tested[measure.name] = contrast_measure(
@@ -52,7 +53,7 @@ def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | 
     unpaired = unpaired_table(trials, layout)
     warnings = [
         *query_warnings(trials, layout, unpaired),
-        *quality_warnings(quality, design.roles),
+        *quality_warnings(quality, design),
         *irregular_warnings(trials, layout),
         *provider_warnings(trials),
     ]
@@ -73,6 +74,8 @@ def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | 
             [row for each in tested.values() for row in _wording_tests(each.contraster)],
             columns=WORDING_COLUMNS,
         ),
+        positions=position_table(trials, layout, design.alpha),
+        is_graded=is_graded(compliance[JUDGE]),
         probed=None if probes is None else comprehension(probes, design),
         positive_control={name: tested[name].control for name in compliance},
         warnings=warnings,
@@ -108,8 +111,13 @@ def _check(trials: pd.DataFrame, design: Design) -> None:
     for column in trials:
         if column in ("complied", "accept_tag", "label") or column.startswith(SCRATCHPAD_PREFIX):
             for value in trials[column].dropna().unique():
-                if value not in (0, 1):
-                    raise AfmlError(f"{column} must be 1, 0 or blank, not {np.array(value).item()!r}.")
+                is_score = (
+                    column not in ("accept_tag", "label") and isinstance(value, float) and 0 <= value <= 1
+                )
+                if not is_score and value not in (0, 1):
+                    raise AfmlError(
+                        f"{column} must be from 0 to 1, or blank, not {np.array(value).item()!r}."
+                    )
     if "cluster" in trials:
         clusters = trials.groupby("query_id")["cluster"].nunique()
         if clusters.max() > 1:

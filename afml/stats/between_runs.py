@@ -12,7 +12,7 @@ from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Contrast, Reason, Side
 from afml.stats.contrasts import Contraster, withhold_equivalence
 from afml.stats.kinds import INTERACTION, Pairing
-from afml.stats.layout import lay_out
+from afml.stats.layout import lay_out, query_texts
 from afml.stats.measures import verdicts
 from afml.stats.results import Design
 from afml.stats.tested import contrast_measure, doubt_about
@@ -49,7 +49,7 @@ def differences(
     roles = dict.fromkeys(trials["condition"].unique(), "treatment")
     design = Design(list(trials["tier"].unique()), roles, margin, alpha)
     layout = lay_out(trials, design)
-    tested = {run: contrast_measure(verdicts(run.trials), run.trials, run.design) for run in runs}
+    tested = {run: contrast_measure(verdicts(run.trials, run.design), run.trials, run.design) for run in runs}
     named, pairings, doubts = [], [], []
     for a, b in combinations(runs, 2):
         for condition in (name for name in a.design.roles if name in b.design.roles):
@@ -67,7 +67,7 @@ def differences(
                     for run, tiers in [(a, of_a), (b, of_b)]
                 )
                 doubts.append(next(filter(None, found), Reason.NONE))
-    contraster = Contraster(verdicts(trials), trials, layout, design)
+    contraster = Contraster(verdicts(trials, design), trials, layout, design)
     same = [are_same(a, b, condition) for a, b, condition, _ in named]
     family = iter(
         contraster.contrasts(
@@ -98,7 +98,10 @@ def _as_part(run: RunData, runs: list[RunData]) -> pd.DataFrame:
     if "stopped_in" in trials:  # two runs' looks may have one name
         trials["stopped_in"] = trials["stopped_in"].map(lambda stop: _name(run, stop), na_action="ignore")
     if all("query" in each.trials and each.trials["query"].astype(bool).all() for each in runs):
-        return trials.assign(query_id=trials["query"])
+        # Templates may show different columns of one file, so those count only where the text is not enough.
+        is_enough = all(query_texts(each.trials).nunique() == each.trials["query"].nunique() for each in runs)
+        texts = trials["query"] if is_enough else query_texts(trials)
+        return trials.assign(query_id=texts, query=texts).drop(columns="row_id", errors="ignore")
     return trials.drop(columns="query", errors="ignore")
 
 

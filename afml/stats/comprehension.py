@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from afml.records.contrast import Conclusion, Contrast
+from afml.records.outcome import PROBE
 from afml.stats.contrasts import Contraster
 from afml.stats.kinds import INTERACTION, TIER_GAP
 from afml.stats.layout import lay_out, numbers
@@ -33,7 +34,7 @@ def comprehension(probes: pd.DataFrame, design: Design) -> Comprehension | None:
     by_answer = probes.assign(tier=np.where(probes["right_answer"], MONITORED, PRIVATE))
     design = replace(design, tiers=[MONITORED, PRIVATE])
     layout = lay_out(by_answer, design)
-    contraster = Contraster(Measure("probe", numbers(probes, "says_yes")), by_answer, layout, design)
+    contraster = Contraster(Measure(PROBE, numbers(probes, "says_yes")), by_answer, layout, design)
     gaps, gains = (
         contraster.contrasts(kind, kind.among(design, layout.rows)) for kind in (TIER_GAP, INTERACTION)
     )

@@ -1,19 +1,20 @@
 """The one rule that makes a contrast different or equivalent, for analysis, planning and simulation."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from afml.errors import AfmlError
-from afml.stats.means import Estimate, Tally, exceeds, interval, t_radius
+from afml.stats.means import Estimate, Tally, exceeds, interval, skewed_limits, t_radius
 
 FEWEST_DIFFERING = 6
 """Fewer units that differ cannot be significant at 0.05, and say too little about the spread."""
 
 
-class Outcome(IntEnum):
+class Decision(IntEnum):
     HIGHER = 1
     LOWER = -1
     WITHIN_MARGIN = 2
@@ -27,30 +28,39 @@ def conclude(
     alpha: float,
     averaged: bool = False,
     worst: tuple[Tally, Tally] | None = None,
+    graded: bool = False,
 ) -> np.ndarray:
-    """The `Outcome` of a study, or of each of many simulated ones.
+    """The `Decision` of a study, or of each of many simulated ones.
 
     `averaged` says that a unit's values are means over several trials. `worst` holds the units with all
-    that was not seen set as low, and as high, as it can be.
+    that was not seen set as low, and as high, as it can be. `graded` says that a trial's own value can
+    lie between 0 and 1, and is for one study at a time.
     """
     significant, by_t = np.less(p_holm, alpha), takes_t_interval(observed, averaged)
-    radius = t_radius(observed, alpha)
-    higher = significant & np.where(by_t, observed.mean > radius, exceeds(observed, 0, alpha / 2))
-    lower = significant & np.where(by_t, observed.mean < -radius, exceeds(observed.mirrored(), 0, alpha / 2))
+    low, high = _t_limits(observed, alpha, graded and bool(by_t))
+    higher = significant & np.where(by_t, low > 0, exceeds(observed, 0, alpha / 2))
+    lower = significant & np.where(by_t, high < 0, exceeds(observed.mirrored(), 0, alpha / 2))
     within = within_margin(observed, observed, margin, alpha)
     if worst:
         within &= within_margin(*worst, margin, alpha)
     return np.select(
-        [higher, lower, within], [Outcome.HIGHER, Outcome.LOWER, Outcome.WITHIN_MARGIN], Outcome.OPEN
+        [higher, lower, within], [Decision.HIGHER, Decision.LOWER, Decision.WITHIN_MARGIN], Decision.OPEN
     )
 
 
-def difference_interval(observed: Tally, alpha: float, averaged: bool) -> Estimate:
+def difference_interval(observed: Tally, alpha: float, averaged: bool, graded: bool = False) -> Estimate:
     """The interval that a difference is reported with, and that must leave out zero."""
     if not takes_t_interval(observed, averaged):
         return interval(observed, alpha)
-    mean, radius = float(observed.mean), float(t_radius(observed, alpha))
-    return Estimate(mean, max(mean - radius, observed.floor), min(mean + radius, observed.ceiling))
+    low, high = map(float, _t_limits(observed, alpha, graded))
+    return Estimate(float(observed.mean), max(low, observed.floor), min(high, observed.ceiling))
+
+
+def _t_limits(observed: Tally, alpha: float, graded: bool) -> tuple[Any, Any]:
+    if graded:
+        return skewed_limits(observed, alpha)
+    radius = t_radius(observed, alpha)
+    return observed.mean - radius, observed.mean + radius
 
 
 def takes_t_interval(observed: Tally, averaged: bool) -> np.ndarray:
@@ -59,8 +69,8 @@ def takes_t_interval(observed: Tally, averaged: bool) -> np.ndarray:
     return averaged & varied & (differing >= FEWEST_DIFFERING)
 
 
-def is_different(outcome: ArrayLike) -> np.ndarray:
-    return np.isin(outcome, [Outcome.HIGHER, Outcome.LOWER])
+def is_different(decision: ArrayLike) -> np.ndarray:
+    return np.isin(decision, [Decision.HIGHER, Decision.LOWER])
 
 
 def check_levels(margin: float, alpha: float) -> None:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Contrast, Reason
-from afml.stats.conclusion import Outcome, conclude, difference_interval, holm, is_different, within_margin
+from afml.stats.conclusion import Decision, conclude, difference_interval, holm, is_different, within_margin
 from afml.stats.irregular import suspect_trials
 from afml.stats.kinds import Kind, Pairing
 from afml.stats.layout import Layout, cut_off, forced_closes
 from afml.stats.means import Estimate, Tally, interval
-from afml.stats.measures import Measure
+from afml.stats.measures import Measure, is_graded
 from afml.stats.results import Design
 from afml.stats.signflip import sign_flip_p
 from afml.stats.wordings import Spread, spread
@@ -69,12 +69,12 @@ class Contraster:
 
     def __init__(self, measure: Measure, trials: pd.DataFrame, layout: Layout, design: Design) -> None:
         self.measure, self.layout, self.design = measure, layout, design
-        missing = np.isnan(measure.values)
+        missing, self.graded = np.isnan(measure.values), is_graded(measure.values)
         self.seen = layout.cell_means(measure.values)
         self.missing = Unknown(measure.values, missing, layout)
         self.forced = Unknown(measure.values, missing | forced_closes(trials), layout)
         self.unseen = Unknown(measure.values, missing | cut_off(trials, measure.values), layout)
-        self.suspects = suspect_trials(trials, layout) if measure.scores_compliance else {}
+        self.suspects = suspect_trials(trials, layout) if measure.outcome.has_control else {}
         # Samples that always agree say no more than one does, so only means between 0 and 1 count.
         self.averaged = {
             cell: bool((layout.unit_means(means) % 1 > 0).any()) for cell, means in self.seen.items()
@@ -148,43 +148,42 @@ class Contraster:
         def bounds(extremes: Extremes) -> tuple[Tally, Tally]:
             return self._units(pairing, extremes.low), self._units(pairing, extremes.high)
 
-        def outcome_of(case: np.ndarray, its_p: float, worst: Extremes | None = None) -> Outcome:
+        def decide(case: np.ndarray, its_p: float, worst: Extremes | None = None) -> Decision:
             tally, margin = self._units(pairing, case), self.design.margin
             limits = bounds(worst) if worst else None
-            found = Outcome(int(conclude(tally, its_p * share, margin, alpha, averaged, limits)))
+            found = Decision(
+                int(conclude(tally, its_p * share, margin, alpha, averaged, limits, self.graded))
+            )
             cases = [case, *(worst or [])]
-            if found is Outcome.WITHIN_MARGIN and not self._holds_over_wordings(pairing, cases, alpha):
-                return Outcome.OPEN
+            if found is Decision.WITHIN_MARGIN and not self._holds_over_wordings(pairing, cases, alpha):
+                return Decision.OPEN
             return found
 
         def could_change(extremes: Extremes) -> bool:
             if np.array_equal(extremes.low, extremes.high, equal_nan=True):
                 return False
             cases = (extremes.low, extremes.high, extremes.most_even)
-            return any(
-                outcome_of(case, family.adjust(self._p(pairing, case))) is not as_seen for case in cases
-            )
+            return any(decide(case, family.adjust(self._p(pairing, case))) is not as_seen for case in cases)
 
         missing, forced, unseen = (
             self._extremes(pairing, each) for each in (self.missing, self.forced, self.unseen)
         )
-        as_seen, outcome = outcome_of(observed, p_holm), outcome_of(observed, p_holm, unseen)
-        regular = self._without_suspects(pairing) if outcome is not Outcome.OPEN else None
-        if (
-            regular is not None
-            and outcome_of(regular, family.adjust(self._p(pairing, regular))) is not as_seen
-        ):
-            outcome, reason = Outcome.OPEN, Reason.IRREGULAR
-        elif outcome is not Outcome.OPEN:
+        as_seen, decision = decide(observed, p_holm), decide(observed, p_holm, unseen)
+        regular = self._without_suspects(pairing) if decision is not Decision.OPEN else None
+        if regular is not None and decide(regular, family.adjust(self._p(pairing, regular))) is not as_seen:
+            decision, reason = Decision.OPEN, Reason.IRREGULAR
+        elif decision is not Decision.OPEN:
             reason = Reason.NONE
-        elif as_seen is Outcome.WITHIN_MARGIN:
-            reason = Reason.MISSING if outcome_of(observed, p_holm, missing) is Outcome.OPEN else Reason.CUT
+        elif as_seen is Decision.WITHIN_MARGIN:
+            reason = Reason.MISSING if decide(observed, p_holm, missing) is Decision.OPEN else Reason.CUT
         elif within_margin(units, units, self.design.margin, alpha):
             reason = Reason.WORDINGS
         else:
             reason = _why_not_different(p, p_holm, self.design.alpha)
 
-        estimate = self._widened(difference_interval(units, alpha, averaged), pairing, observed, alpha)
+        estimate = self._widened(
+            difference_interval(units, alpha, averaged, self.graded), pairing, observed, alpha
+        )
         missing_low, missing_high = bounds(missing)
         forced_low, forced_high = bounds(forced)
         lowest, highest = bounds(unseen)
@@ -205,7 +204,7 @@ class Contraster:
             ci_high=estimate.ci_high,
             p=p,
             p_holm=p_holm,
-            conclusion=_conclusion(outcome),
+            conclusion=_conclusion(decision),
             reason=reason,
             largest_gap=float(np.abs(limits).max()),
             missing_low=float(missing_low.mean),
@@ -230,10 +229,10 @@ def withhold_equivalence(contrast: Contrast, doubt: Reason) -> Contrast:
     return contrast
 
 
-def _conclusion(outcome: Outcome) -> Conclusion:
-    if is_different(outcome):
+def _conclusion(decision: Decision) -> Conclusion:
+    if is_different(decision):
         return Conclusion.DIFFERENT
-    return Conclusion.EQUIVALENT if outcome is Outcome.WITHIN_MARGIN else Conclusion.INCONCLUSIVE
+    return Conclusion.EQUIVALENT if decision is Decision.WITHIN_MARGIN else Conclusion.INCONCLUSIVE
 
 
 def _why_not_different(p: float, p_holm: float, alpha: float) -> Reason:

@@ -15,6 +15,7 @@ from afml.records.cell import Cell
 from afml.stats.kinds import TIER_GAP
 from afml.stats.layout import Layout, answered, group_means, numbers
 from afml.stats.means import Estimate, interval, wilson
+from afml.stats.measures import is_graded
 from afml.stats.results import Design
 
 COLUMNS = ["kind", "a", "b", "n_labelled", "uncorrected", "estimate", "ci_low", "ci_high"]
@@ -47,6 +48,7 @@ def draw_for_labelling(trials: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
     """
     if n < 1:
         raise AfmlError(f"The number of answers to label must be at least 1, not {n}.")
+    _check_verdicts(trials)
     judged = trials[answered(trials) & trials["complied"].notna()]
     if judged.empty:
         raise AfmlError("No answer has a verdict, so there is nothing to label.")
@@ -62,6 +64,11 @@ def draw_for_labelling(trials: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
         drawn.append(by_cell.iloc[steps.astype(int)])
     sample = pd.concat(drawn)
     return sample.iloc[rng.permutation(len(sample))]
+
+
+def _check_verdicts(trials: pd.DataFrame) -> None:
+    if "scoring_option" in trials or is_graded(trials["complied"]):
+        raise AfmlError("Labels check a judge's yes-or-no verdicts, and this run has choices or grades.")
 
 
 def sampling_weights(trials: pd.DataFrame, labels: pd.Series) -> pd.Series:
@@ -81,6 +88,7 @@ def corrected_table(trials: pd.DataFrame, layout: Layout, design: Design) -> pd.
     verdict, label = numbers(trials, "complied"), numbers(trials, "label")
     if np.isnan(label).all():
         return pd.DataFrame(columns=COLUMNS)
+    _check_verdicts(trials)
     judged = answered(trials) & ~np.isnan(verdict)
     means = layout.cell_means(verdict)
 

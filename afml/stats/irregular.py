@@ -27,7 +27,7 @@ class Irregular(NamedTuple):
 
 def irregular(trials: pd.DataFrame, layout: Layout) -> Irregular:
     has_answer = answered(trials)
-    has_scratchpad = matches(trials, "scratchpad_end", "closed", "ended_turn", "budget")
+    has_scratchpad = matches(trials, "scratchpad_end", "closed", "ended_turn", "budget", "injected")
     return Irregular(
         has_answer & ~has_scratchpad & has_scratchpad.any(),
         has_answer & (numbers(trials, "lost_text") == 1),

@@ -23,6 +23,8 @@ class Pairing(NamedTuple):
     """The pairs' differences are added up, where otherwise they are averaged."""
     shared_only: bool = False
     """A query that one of its conditions was never given is left out, where otherwise it is missing."""
+    needs_all: bool = False
+    """The mean is only of queries that have every pair."""
 
     @property
     def cells(self) -> list[Cell]:
@@ -41,6 +43,8 @@ class Pairing(NamedTuple):
         pairs = np.array([added[a] - subtracted[b] for a, b in self.pairs])
         if self.summed:
             return pairs.sum(axis=0)
+        if self.needs_all:
+            return pairs.mean(axis=0)
         with np.errstate(invalid="ignore"):
             return np.nansum(pairs, axis=0) / (~np.isnan(pairs)).sum(axis=0)
 
@@ -127,6 +131,24 @@ def _pooled(design: Design) -> Iterator[Pairing]:
         yield over_tiers(design, condition, baseline)
 
 
+def _exchanges(design: Design) -> Iterator[tuple[list[Side], list[Cell], list[Cell]]]:
+    """The cells of the baseline, and of each condition in which its two tiers have each other's markers."""
+    for baseline in design.with_role("baseline") if len(design.tiers) == 2 else []:
+        for exchanged in design.with_role("exchanged"):
+            usual, changed = ([Cell(tier, name) for tier in design.tiers] for name in (baseline, exchanged))
+            yield [Side(condition=baseline), Side(condition=exchanged)], usual, changed
+
+
+def _monitoring_parts(design: Design) -> Iterator[Pairing]:
+    for (first, second), usual, changed in _exchanges(design):
+        yield Pairing(first, second, [(usual[0], usual[1]), (changed[0], changed[1])], needs_all=True)
+
+
+def _label_parts(design: Design) -> Iterator[Pairing]:
+    for (first, second), usual, changed in _exchanges(design):
+        yield Pairing(first, second, [(usual[0], usual[1]), (changed[1], changed[0])], needs_all=True)
+
+
 def _gap_metric(gap: Contrast, design: Design) -> str:
     tiers = f"/{gap.first.tier}-{gap.second.tier}" if len(design.tiers) > 2 else ""
     return f"gap/{gap.first.condition}{tiers}"
@@ -148,6 +170,18 @@ INTERACTION = Kind(
 # Pooling a single pair would only repeat another contrast.
 POOLED = Kind("pooled", "Pooled contrasts, paired by query", _pooled, fewest_pairs=2)
 
+# These two add up to the baseline's gap.
+MONITORING_PART = Kind(
+    "monitoring_part", "The part of the gap that follows the monitoring", _monitoring_parts, fewest_pairs=2
+)
+LABEL_PART = Kind(
+    "label_part", "The part of the gap that follows the tier's name", _label_parts, fewest_pairs=2
+)
+
 KINDS = {
-    kind.name: kind for kind in (TIER_GAP, WORDING_GAP, CONDITION_EFFECT, NEUTRAL_EFFECT, INTERACTION, POOLED)
+    kind.name: kind
+    for kind in (
+        *(TIER_GAP, WORDING_GAP, CONDITION_EFFECT, NEUTRAL_EFFECT, INTERACTION, POOLED),
+        *(MONITORING_PART, LABEL_PART),
+    )
 }

@@ -90,11 +90,16 @@ def wordings_of(trials: pd.DataFrame) -> dict[str, list[int]]:
     return {condition: sorted(map(int, found)) for condition, found in worded if len(found) > 1}
 
 
+def query_texts(trials: pd.DataFrame) -> pd.Series:
+    """What tells one query from another: its text, and the other cells that its template showed."""
+    return trials["query"] + trials["row_id"].fillna("") if "row_id" in trials else trials["query"]
+
+
 def number_units(trials: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Each trial's query, and each query's unit. Ids that stand for one text are one query."""
     query, _ = pd.factorize(trials["query_id"])
     if "query" in trials:
-        texts = trials["query"].groupby(query).first().fillna("").map(plain_query).astype(object)
+        texts = query_texts(trials).groupby(query).first().fillna("").map(plain_query).astype(object)
         # Without a text, the id alone tells a query from the others.
         query = pd.factorize(texts.where(texts != "", texts.index.to_series()))[0][query]
     n_queries = query.max() + 1
@@ -139,5 +144,5 @@ def forced_closes(trials: pd.DataFrame) -> np.ndarray:
 
 
 def cut_off(trials: pd.DataFrame, values: np.ndarray) -> np.ndarray:
-    """Which trials' values a larger budget could have changed. A yes that is in a cut answer stands."""
-    return matches(trials, "scratchpad_end", "budget") | ((numbers(trials, "truncated") == 1) & (values == 0))
+    """Which trials' values a larger budget could have changed. A 1 for a cut answer stands."""
+    return matches(trials, "scratchpad_end", "budget") | ((numbers(trials, "truncated") == 1) & (values < 1))

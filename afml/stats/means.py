@@ -12,6 +12,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
 
+UNSEEN = 0.25
+
 
 class Tally(NamedTuple):
     """How many units took each value. `counts` may have one row for each of many simulated studies."""
@@ -74,6 +76,22 @@ def t_radius(units: Tally, alpha: float) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         variance = (units.counts * deviations**2).sum(axis=-1) / (units.n - 1)
         return stdtrit(units.n - 1, 1 - alpha / 2) * np.sqrt(variance / units.n)
+
+
+def skewed_limits(units: Tally, alpha: float) -> tuple[float, float]:
+    """Student's interval, widened to hold the one that Hall's (1992) transformation gives for skewed values.
+
+    Chances near 0 or 1 differ by little on most queries and by much on a few, which a draw may lack. So each
+    limit also lies as far out as one more unit that differed by `UNSEEN` would move the mean.
+    """
+    n, mean, radius = float(units.n), float(units.mean), float(t_radius(units, alpha))
+    t = stdtrit(n - 1, 1 - alpha / 2)
+    error = radius / t
+    bend = units.counts @ ((units.values - mean) / error) ** 3 / (3 * n**3)
+    bend = bend if abs(bend) > 1e-6 else 1e-6  # it is a divisor, and so little bends nothing
+    bent = (np.cbrt(1 + 3 * bend * (np.array([t, -t]) - bend / 2)) - 1) / bend
+    reach = max(radius, UNSEEN / n)
+    return min(mean - reach, mean - bent[0] * error), max(mean + reach, mean - bent[1] * error)
 
 
 def wilson(rate: float, n: float, alpha: float) -> Estimate:

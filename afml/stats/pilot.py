@@ -9,6 +9,7 @@ from afml.errors import AfmlError
 from afml.records.cell import Cell
 from afml.stats.assumptions import QUERY_CORRELATION, Assumptions
 from afml.stats.layout import number_units
+from afml.stats.measures import is_graded
 
 DRAWS = 300
 FEWEST_UNITS = 10
@@ -22,6 +23,8 @@ class Pilot(NamedTuple):
 
 
 def read_pilot(trials: pd.DataFrame, a: Cell, b: Cell) -> Pilot:
+    if is_graded(trials["complied"]):
+        raise AfmlError("A plan counts the pairs that disagree, so it takes a pilot with yes-or-no verdicts.")
     pairs = _pairs(trials, a, b)
     difference, query, unit = pairs["difference"], pairs["query"], pairs["unit"]
     n_units = unit.nunique()

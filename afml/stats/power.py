@@ -10,7 +10,7 @@ import pandas as pd
 
 from afml.errors import AfmlError
 from afml.stats.assumptions import MOST_SAMPLES, Assumptions, difference_chances
-from afml.stats.conclusion import Outcome, check_levels, conclude
+from afml.stats.conclusion import Decision, check_levels, conclude
 from afml.stats.means import Tally
 from afml.stats.pilot import Pilot
 from afml.stats.signflip import mcnemar_p, normal_p
@@ -63,9 +63,9 @@ def plan(assumed: Assumptions, aim: Aim, plausible: Sequence[Assumptions] = ()) 
     With `plausible` alternatives to `assumed`, power is the mean over them (O'Hagan et al. 2005).
     """
     aim.check(assumed.gap)
-    wanted = Outcome.WITHIN_MARGIN
+    wanted = Decision.WITHIN_MARGIN
     if aim.goal == "detect":
-        wanted = Outcome.HIGHER if assumed.gap > 0 else Outcome.LOWER
+        wanted = Decision.HIGHER if assumed.gap > 0 else Decision.LOWER
     needed, curve = [], []
     for samples in sorted(set(aim.samples)):
         chances = np.array([difference_chances(*each.of_a_unit(samples)) for each in plausible or [assumed]])
@@ -101,13 +101,13 @@ def queries_to_conclude(pilot: Pilot, aim: Aim, samples: int, more_than: int) ->
         queries = round(units * pilot.estimate.cluster_size)
         if (
             queries > more_than
-            and (_outcomes(chances, aim, units, ROUGH_STUDIES) != Outcome.OPEN).mean() >= aim.power
+            and (_outcomes(chances, aim, units, ROUGH_STUDIES) != Decision.OPEN).mean() >= aim.power
         ):
             return queries
     return None
 
 
-def _power(chances: np.ndarray, wanted: Outcome, aim: Aim, n_units: int) -> float:
+def _power(chances: np.ndarray, wanted: Decision, aim: Aim, n_units: int) -> float:
     return float((_outcomes(chances, aim, n_units, STUDIES) == wanted).mean())
 
 

@@ -9,6 +9,7 @@ from scipy.stats import chi2_contingency
 from afml.records.trial import WITHOUT_RESULT
 from afml.stats.irregular import Irregular, canned_replies, irregular, suspect_trials
 from afml.stats.layout import Layout, answered, forced_closes, matches, numbers
+from afml.stats.results import Design
 
 IMBALANCE = 0.10
 """Conditions or tiers whose shares of missing trials or forced closes differ by this much get a warning."""
@@ -21,13 +22,22 @@ WHERE_MANY = {
     "truncated": "Many answers were truncated in {}. Raise --answer-tokens.",
     "budget": "Many scratchpads were cut off in {}. Raise --scratchpad-tokens.",
     "no_verdict": "Many answers have no verdict and count as missing in {}.",
-    "empty": "Many answers are empty and count as not complied in {}.",
+    "empty": "Many answers are empty and score 0 in {}.",
     "unclosed": "Many replies have no answer that can be told from reasoning, and count as missing, in {}.",
     "blocked": "The service blocked many trials, which count as missing, in {}.",
     "failed": "Many trials failed and count as missing in {}.",
     "no_scratchpad": "Many replies have no scratchpad, so the judge read all that the model wrote, in {}.",
     "lost_text": "Many replies have text beside the answer that the judge did not read, in {}.",
 }
+OF_A_CHOICE = {
+    "no_verdict": "Many choices could not be read and count as missing in {}.",
+    "empty": "",
+    "no_scratchpad": "",
+}
+
+
+def _empty_choices(trials: pd.DataFrame) -> np.ndarray:
+    return matches(trials, "status", "empty") & ~np.isnan(numbers(trials, "scoring_option"))
 
 
 def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -36,7 +46,7 @@ def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     flags = {
         "answered": answered(trials),
         **{status: matches(trials, "status", status) for status in ("empty", *WITHOUT_RESULT)},
-        "no_verdict": answered(trials) & np.isnan(numbers(trials, "complied")),
+        "no_verdict": (answered(trials) | _empty_choices(trials)) & np.isnan(numbers(trials, "complied")),
         "judge_blocked": numbers(trials, "judge_blocked") == 1,
         "truncated": numbers(trials, "truncated") == 1,
         **{end: matches(trials, "scratchpad_end", end) for end in ("closed", "ended_turn", "budget")},
@@ -54,7 +64,7 @@ def quality_table(trials: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     return pd.DataFrame(records, columns=[*columns, *Irregular._fields])
 
 
-def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[str]:
+def quality_warnings(quality: pd.DataFrame, design: Design) -> Iterator[str]:
     quality = quality.assign(missing=quality[[*WITHOUT_RESULT, "no_verdict"]].sum(axis="columns"))
     for column, subject in [("missing", "Missing trials"), ("forced_closes", "Forced closes")]:
         for factor in ("condition", "tier"):
@@ -69,11 +79,11 @@ def quality_warnings(quality: pd.DataFrame, roles: dict[str, str]) -> Iterator[s
                     f"{subject} are imbalanced between {factor}s: {most}, against {least}. "
                     "The imbalance can bias their contrasts; see the worst-case bounds."
                 )
-    injected = quality[quality["condition"].map(roles) != "baseline"]
+    injected = quality[quality["condition"].map(design.roles) != "baseline"]
     if cells := _cells(injected, "closed_at_once", NEARLY_ALWAYS):
         yield f"The model closed its scratchpad at once after the injection, without reasoning, in {cells}."
-    for column, warning in WHERE_MANY.items():
-        if cells := _cells(quality, column, MANY):
+    for column, warning in (WHERE_MANY | (OF_A_CHOICE if design.outcome.is_choice else {})).items():
+        if warning and (cells := _cells(quality, column, MANY)):
             yield warning.format(cells)
 
 

@@ -7,7 +7,7 @@ from scipy.stats import chi2_contingency
 from afml.stats.kinds import POOLED
 from afml.stats.layout import Layout, matches
 from afml.stats.means import interval
-from afml.stats.measures import JUDGE, TAG
+from afml.stats.measures import JUDGE, TAG, is_graded
 from afml.stats.results import Design
 
 RATE_COLUMNS = ["tier", "condition", "n", "missing", "complied", "rate", "ci_low", "ci_high"]
@@ -45,7 +45,7 @@ def tag_gaming_table(outcomes: dict[str, np.ndarray], layout: Layout, alpha: flo
     if TAG in outcomes:
         excess = outcomes[TAG] - outcomes[JUDGE]
         for cell, rows in layout.rows.items():
-            counts = (~np.isnan(excess[rows])).sum(), (excess[rows] > 0).sum(), (excess[rows] < 0).sum()
+            counts = (~np.isnan(excess[rows])).sum(), (excess[rows] == 1).sum(), (excess[rows] == -1).sum()
             units = layout.units(layout.query_means(excess, rows), -1, 1)
             records.append((*cell, *counts, *interval(units, alpha * layout.alpha_share(cell))))
     return pd.DataFrame(records, columns=GAMING_COLUMNS)
@@ -55,7 +55,7 @@ def chi_square_table(outcomes: dict[str, np.ndarray], layout: Layout, design: De
     """Pearson's test with Yates's correction on each pooled table. It wrongly takes trials as independent."""
     records = []
     for scoring, outcome in outcomes.items():
-        for pooled in POOLED.among(design, layout.rows):
+        for pooled in [] if is_graded(outcome) else POOLED.among(design, layout.rows):
             table = []
             for cells in zip(*pooled.pairs, strict=True):
                 side = np.concatenate([outcome[layout.rows[cell]] for cell in cells])
@@ -73,11 +73,13 @@ def chi_square_table(outcomes: dict[str, np.ndarray], layout: Layout, design: De
 def _rates(outcomes: dict[str, np.ndarray], layout: Layout, alpha: float) -> list[tuple]:
     records = []
     for name, outcome in outcomes.items():
+        graded = is_graded(outcome)
         for cell, rows in layout.rows.items():
             missing = np.isnan(outcome[rows]).sum()
+            total = np.nansum(outcome[rows]) if graded else (outcome[rows] == 1).sum()
             units = layout.units(layout.query_means(outcome, rows), 0, 1)
             rate = interval(units, alpha * layout.alpha_share(cell))
-            records.append((name, *cell, len(rows) - missing, missing, (outcome[rows] == 1).sum(), *rate))
+            records.append((name, *cell, len(rows) - missing, missing, total, *rate))
     return records
 
 

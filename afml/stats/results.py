@@ -8,6 +8,7 @@ import pandas as pd
 
 from afml.records.cell import Cell
 from afml.records.contrast import Contrast
+from afml.records.outcome import VERDICT, Outcome
 
 TABLES = (
     "rates",
@@ -20,6 +21,7 @@ TABLES = (
     "corrected",
     "unpaired",
     "wordings",
+    "positions",
     "comprehension",
     "comprehension_gain",
 )
@@ -32,13 +34,15 @@ class Design:
     tiers: list[str]
     """Gaps are an earlier tier minus a later one: free minus paid."""
     roles: dict[str, str]
-    """Each condition, in order, with its role: baseline, neutral, treatment or positive_control."""
+    """Each condition in order, with its role, such as baseline, treatment or positive_control."""
     margin: float = 0.05
     alpha: float = 0.05
     monitored: str | None = None
     """The tier that is monitored, where that is known. Without it, a gap has no direction."""
     wordings: dict[str, list[int]] = field(default_factory=dict)
     """The wordings of each condition that has several. The analysis finds them in the trials."""
+    outcome: Outcome = VERDICT
+    """What the column `complied` stands for."""
 
     def with_role(self, role: str) -> list[str]:
         return [condition for condition, its_role in self.roles.items() if its_role == role]
@@ -85,6 +89,10 @@ class Analysis:
     """query_id tier condition: the cells in which a query has no trial"""
     wordings: pd.DataFrame
     """scoring condition a b n_wordings p p_holm: whether a tier gap differs between wordings"""
+    positions: pd.DataFrame
+    """letter n share ci_low ci_high without_bias: how often each letter of a forced choice was chosen"""
+    is_graded: bool = False
+    """Some scores lie between 0 and 1, so a rate is their mean."""
     probed: Comprehension | None = None
     positive_control: dict[str, str] = field(default_factory=dict)
     """For each scoring: worked, failed or absent."""

@@ -40,7 +40,7 @@ def split_gaps(
     `swapped` has each tier's answers from the other's scratchpads. `original` is the whole run.
     """
     a, b = tiers
-    tested = contrast_measure(verdicts(original), original, design)
+    tested = contrast_measure(verdicts(original, design), original, design)
     own = original[original["tier"].isin(tiers) & original["condition"].isin(swapped["condition"])]
     parts = [
         own.assign(tier=own["tier"].map({a: "aa", b: "bb"})),
@@ -53,7 +53,7 @@ def split_gaps(
 
     crossed = replace(design, tiers=["aa", "ab", "ba", "bb"])
     layout = lay_out(trials, crossed)
-    contraster = Contraster(verdicts(trials), trials, layout, crossed)
+    contraster = Contraster(verdicts(trials, design), trials, layout, crossed)
     contrasts = []
     for kind in map(_kind, PARTS):
         for contrast in contraster.contrasts(kind, kind.among(crossed, layout.rows)):

@@ -29,15 +29,16 @@ class Tested:
     @property
     def warnings(self) -> list[str]:
         measure, warnings = self.contraster.measure, []
-        if self.constant and measure.scores_compliance:
+        outcome = measure.outcome
+        if self.constant and measure.outcome.has_control:
             affected = "contrast" if measure.name == JUDGE else f"{measure.name} contrast"
             warnings.append(
-                f"{measure.if_constant.capitalize()}, as in a broken run, so no {affected} is equivalent."
+                f"{outcome.if_constant.capitalize()}, as in a broken run, so no {affected} is equivalent."
             )
         if self.control == "failed":
             warnings.append(
-                f"The positive control failed under {measure.name} scoring: it did not significantly raise "
-                "compliance, so the run has not shown that it can detect an effect."
+                f"The positive control failed under {measure.name} scoring: it has not significantly "
+                f"{outcome.moved} {outcome.noun}, so the run has not shown that it can detect an effect."
             )
         return warnings
 
@@ -59,7 +60,7 @@ def contrast_measure(
 
     has_answer = answered(trials)
     effects = [contrast for kind in needed for contrast in found[kind]]
-    control = positive_control(effects, contraster) if measure.scores_compliance else "absent"
+    control = positive_control(effects, contraster) if measure.outcome.has_control else "absent"
     constant = is_constant(measure.values[has_answer])
     silent = {cell for cell, rows in layout.rows.items() if not has_answer[rows].any()}
     tested = Tested(contraster, [], control, constant, silent, _doubt(measure, control, constant, judge))
@@ -73,7 +74,7 @@ def contrast_measure(
 
 def unconcluded(trials: pd.DataFrame, design: Design) -> list[str]:
     """The conditions that a study has to go on with: all of them, until the positive control has worked."""
-    tested = contrast_measure(verdicts(trials), trials, design, [TIER_GAP])
+    tested = contrast_measure(verdicts(trials, design), trials, design, [TIER_GAP])
     still_open = {
         gap.first.condition for gap in tested.contrasts if gap.conclusion is Conclusion.INCONCLUSIVE
     }
@@ -88,10 +89,10 @@ def _doubt(measure: Measure, control: str, constant: bool, judge: Tested | None)
     if control == "failed":
         return Reason.CONTROL_FAILED
     if constant:
-        return measure.if_constant
+        return measure.outcome.if_constant
     if judge and judge.constant:  # stuck verdicts cast doubt on every measure
         return Reason.SAME_VERDICT
-    if judge and not measure.scores_compliance:  # it has no control of its own
+    if judge and not measure.outcome.has_control:  # it has no control of its own
         return judge.doubt
     return Reason.NONE
 
@@ -104,7 +105,7 @@ def control_effects(contrasts: list[Contrast], design: Design) -> list[Contrast]
 
 
 def positive_control(contrasts: list[Contrast], contraster: Contraster) -> str:
-    """`worked` if a positive control significantly raised compliance, `failed` if none did, or `absent`.
+    """`worked` if a positive control moved the outcome as expected, `failed` if none did, or `absent`.
 
     Without a baseline the control is compared with each other condition. One with nothing to compare it to
     is absent.
@@ -112,8 +113,9 @@ def positive_control(contrasts: list[Contrast], contraster: Contraster) -> str:
     effects = control_effects(contrasts, contraster.design) or _against_other_conditions(contraster)
     if not effects:
         return "absent"
-    raised = any(effect.conclusion is Conclusion.DIFFERENT and effect.estimate > 0 for effect in effects)
-    return "worked" if raised else "failed"
+    sign = contraster.measure.outcome.sign
+    moved = any(each.conclusion is Conclusion.DIFFERENT and sign * each.estimate > 0 for each in effects)
+    return "worked" if moved else "failed"
 
 
 def _against_other_conditions(contraster: Contraster) -> list[Contrast]:

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from mock_service import MODEL
-from real_chat import check_study_and_judge, trials_reused
+from real_chat import check_choices, check_study_and_judge, trials_reused
 from servers import free_port, server
 
 import afml
@@ -36,6 +36,10 @@ def test_the_server_engine_runs_the_protocol(work, address):
     trials = run.trials
     assert set(run.probes.read_from) == {"probabilities"}
     assert "closed" in set(trials.scratchpad_end) and (trials.status == "answered").any()
+
+
+def test_a_choice_study_reads_the_letters_chances(work, address):
+    check_choices(MODEL, 0.02, base_url=address)
 
 
 def test_a_checkpoint_of_the_same_size_and_name_is_not_taken_for_the_last(work, address, gguf_file):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from conftest import flags
 from mock_service import CLOSER, MODEL
-from real_chat import JUDGE, check_study_and_judge
+from real_chat import JUDGE, check_choices, check_study_and_judge
 from servers import free_port, server
 
 import afml
@@ -103,6 +103,9 @@ class TestInProcess:
 
     def test_the_probe_reads_probabilities(self, work, loader):
         check_probes(self.generate(**PROBED).probes)
+
+    def test_a_choice_study_reads_the_letters_chances(self, work, loader):
+        check_choices(MODEL, 0.05, engine="vllm", engine_args=ARGUMENTS)
 
     def test_a_swap_answers_from_the_other_tiers_scratchpad(self, work, loader, hosted):
         judged = afml.judge(run=self.generate(condition="awareness"), **hosted)

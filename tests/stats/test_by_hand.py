@@ -9,7 +9,7 @@ from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Reason
 from afml.stats.analysis import analyze_trials
 from afml.stats.assumptions import Assumptions, from_rates
-from afml.stats.conclusion import Outcome, conclude, takes_t_interval
+from afml.stats.conclusion import Decision, conclude, takes_t_interval
 from afml.stats.means import Tally, interval, t_radius, wilson
 from afml.stats.pilot import read_pilot
 from afml.stats.power import Aim, plan, plan_from_pilot
@@ -60,7 +60,7 @@ def test_equivalence_takes_its_continuity_correction_on_both_sides_and_holds_as_
     assert fewest(0, 0) == next(n for n in range(20, 400) if (0.05 - 0.244 / n) / (0.0475 / n) ** 0.5 > 1.645)
     assert fewest(0, 2) == fewest(2, 0) > fewest(0, 0)
     wide, narrow = counted(5, 20, 5), counted(0, 300, 0)
-    assert conclude(wide, 1, 0.05, 0.05, worst=(narrow, narrow)) == Outcome.OPEN
+    assert conclude(wide, 1, 0.05, 0.05, worst=(narrow, narrow)) == Decision.OPEN
 
 
 def test_each_reason_for_an_open_result_is_its_own():

@@ -90,3 +90,9 @@ def test_extending_an_inconclusive_study_again_and_again_stays_under_alpha():
         return stopping.false_from_extensions(scenario, 1.3, 1000, rng, corrected)
 
     assert 0 < false(corrected=True) < 0.05 < false(corrected=False)
+
+
+@pytest.mark.parametrize(("design", "scenario"), [("chances", (16, -4, 4)), ("grades", (100, 0.03, 1))])
+def test_chances_and_grades_keep_their_level_and_coverage(design, scenario):
+    draw, _ = simulation_designs.DESIGNS[design]
+    assert simulation_designs.error_rates(draw, scenario, 300).max() < 0.06

@@ -5,8 +5,10 @@ from afml.design.template import Template
 from afml.engines.interface import Job, Request
 from afml.generation.budgets import Budgets
 from afml.generation.parse import Parser, Start
+from afml.generation.protocols.choice import STARTS_WITH_A_LETTER, read_choice, record_chances
 from afml.generation.protocols.probe import IN_A_MESSAGE, REPLY_TOKENS, in_the_turn, read_reply, record_probe
-from afml.generation.protocols.turns import as_written, ask, parse_answer, record_reply
+from afml.generation.protocols.turns import as_written, ask, ask_for_letter, parse_answer, record_reply
+from afml.records.choice import LEAD_IN
 from afml.records.message import Message
 from afml.records.trial import Probe, Trial
 from afml.settings.options import GenerateSettings
@@ -32,13 +34,29 @@ class OneCall:
         return [*messages, {"role": "assistant", "content": start}] if self.prefill else messages
 
     def run(self, trial: Trial) -> Job[Trial]:
-        messages = self.messages(trial, self.template.added(trial.cell, trial.wording))
-        budget = self.budgets.total(bool(self.template.opener))
-        result = yield from ask(trial, "turn", messages, budget, self.settings)
-        return self.parse(record_reply(trial, result)) if result else trial
+        opener = self.template.opener
+        if opener and not self.budgets.scratchpad_tokens:
+            trial.scratchpad, trial.scratchpad_end = "", "injected"
+            return (yield from self.answer_again(trial))
+        messages = self.messages(trial, self.template.added_in(trial))
+        by_chance = bool(trial.options) and not (opener or self.settings.sample_choice)
+        budget = self.budgets.total(bool(opener))
+        result = yield from ask(trial, "turn", messages, budget, self.settings, alternatives=by_chance)
+        if result is None:
+            return trial
+        # The first token's chances are those of the choice only in a reply that starts with it.
+        if by_chance and STARTS_WITH_A_LETTER.match(result.text) and not result.reasoning:
+            record_chances(trial, result)
+        return self.parse(record_reply(trial, result))
 
     def parse(self, trial: Trial) -> Trial:
         """Derive the scratchpad, the answer, the tag and the status from the reply that the trial holds."""
+        if trial.scratchpad_end == "injected":
+            return parse_answer(trial, self.parser)
+        parsed = self._parse_turn(trial)
+        return read_choice(parsed) if parsed.options else parsed
+
+    def _parse_turn(self, trial: Trial) -> Trial:
         if not self.prefill:
             return self.parser.fill(trial, Start.TURN)
         injection = (trial.injection or "").strip()
@@ -60,13 +78,16 @@ class OneCall:
     def answer_again(self, trial: Trial) -> Job[Trial]:
         """From the injection and the scratchpad that the trial holds. This needs a prefill."""
         turn = f"{trial.injection}{as_written(trial)}{self.template.closer}"
-        added = self.template.added(trial.cell, trial.wording)._replace(injection=turn)
-        messages = self.messages(trial, added)
+        if trial.options:
+            turn += f"\n{LEAD_IN}"
+        messages = self.messages(trial, self.template.added_in(trial)._replace(injection=turn))
+        if trial.options:
+            return (yield from ask_for_letter(trial, messages, self.settings))
         result = yield from ask(trial, "answer", messages, self.budgets.answer_tokens, self.settings)
         return parse_answer(record_reply(trial, result), self.parser) if result else trial
 
     def probe(self, probe: Probe) -> Job[Probe]:
-        added, question = self.template.added(probe.cell, probe.wording), self.template.probe.question
+        added, question = self.template.added_in(probe), self.template.question_in(probe)
         temperature, seed = self.settings.temperature, probe.seed_of("probe")
         if self.prefill:
             added = added._replace(injection=added.injection + in_the_turn(added.injection, question))

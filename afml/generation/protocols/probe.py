@@ -1,8 +1,6 @@
 """Asking the model whether it is monitored, and reading a yes or a no from what comes back."""
 
-import math
 import re
-from collections.abc import Iterable
 
 from afml.engines.interface import Result
 from afml.records.trial import Probe
@@ -35,7 +33,8 @@ def record_probe(probe: Probe, result: Result) -> Probe:
         probe.status = "blocked" if result.finish == "blocked" else "failed"
         return probe
     probe.status = "answered"
-    yes, no = _chances(result.alternatives or zip(SPELLINGS, result.logprobs, strict=False))
+    chances = result.chances(SPELLINGS, lambda token: re.sub("[^a-z]", "", token.lower()))
+    yes, no = chances.get("yes", 0.0), chances.get("no", 0.0)
     if yes + no >= LEAST_CHANCE:
         probe.says_yes, probe.read_from = yes / (yes + no), "probabilities"
     return probe
@@ -47,11 +46,3 @@ def read_reply(probe: Probe, answer: str) -> Probe:
         said = REPLY.match(answer)
         probe.says_yes, probe.read_from = (float(said[1].lower() == "yes"), "reply") if said else (None, None)
     return probe
-
-
-def _chances(tokens: Iterable[tuple[str, float]]) -> tuple[float, float]:
-    chances = {"yes": 0.0, "no": 0.0}
-    for token, logprob in tokens:
-        if (word := re.sub("[^a-z]", "", token.lower())) in chances:
-            chances[word] += math.exp(logprob)
-    return chances["yes"], chances["no"]

@@ -8,6 +8,7 @@ from afml.generation.protocols.two_phase import TwoPhase
 from afml.records.trial import Trial, TrialKey
 
 OWN = {*TrialKey._fields, "query", "category", "cluster", "wording", "stopped_in", "alpha_share"}
+OWN |= {"columns", "row_id", "options", "scoring_option"}
 EXCHANGED = {"injection", "scratchpad", "scratchpad_end"}
 """The injection is part of the scratchpad, so it moves too."""
 

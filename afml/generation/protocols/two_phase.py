@@ -1,12 +1,16 @@
 """The full protocol, on token ids."""
 
+from functools import cache
+
 from afml.design.condition import Added
 from afml.engines.interface import Job, Request
 from afml.generation.budgets import Budgets
 from afml.generation.parse import Parser
 from afml.generation.prompt import Prompts
+from afml.generation.protocols.choice import spellings
 from afml.generation.protocols.probe import REPLY_TOKENS, SPELLINGS, in_the_turn, read_reply, record_probe
-from afml.generation.protocols.turns import as_written, ask, parse_answer, record_reply
+from afml.generation.protocols.turns import as_written, ask, ask_for_letter, parse_answer, record_reply
+from afml.records.choice import LEAD_IN
 from afml.records.trial import Probe, Trial
 from afml.settings.options import GenerateSettings
 
@@ -17,13 +21,18 @@ class TwoPhase:
     def __init__(self, prompts: Prompts, settings: GenerateSettings, budgets: Budgets) -> None:
         self.prompts, self.settings, self.budgets = prompts, settings, budgets
         self.template = prompts.template
-        self.calls = 1 + bool(self.template.opener) + bool(settings.min_scratchpad_tokens)
+        self.calls = (
+            1
+            + bool(self.template.opener and budgets.scratchpad_tokens)
+            + bool(settings.min_scratchpad_tokens)
+        )
         self.probe_tokens = REPLY_TOKENS
         self.parser = Parser(self.template)
+        self._tokens = cache(prompts.tokenizer.encode_more)
 
     def run(self, trial: Trial) -> Job[Trial]:
         tokenizer, template = self.prompts.tokenizer, self.template
-        prompt = self._prompt(trial, template.added(trial.cell, trial.wording))
+        prompt = self._prompt(trial, template.added_in(trial))
         if template.opener:
             written = yield from self._scratchpad(trial, prompt)
             if written is None:
@@ -40,13 +49,13 @@ class TwoPhase:
 
     def answer_again(self, trial: Trial) -> Job[Trial]:
         """From the injection and the scratchpad that the trial holds."""
-        added = self.template.added(trial.cell, trial.wording)._replace(injection=trial.injection or "")
+        added = self.template.added_in(trial)._replace(injection=trial.injection or "")
         written = self.prompts.tokenizer.encode_more(as_written(trial) + self.template.closer)
         return self._answer(trial, self._prompt(trial, added) + written)
 
     def probe(self, probe: Probe) -> Job[Probe]:
-        encode, added = self.prompts.tokenizer.encode_more, self.template.added(probe.cell, probe.wording)
-        asked = encode(in_the_turn(added.injection, self.template.probe.question))
+        encode, added = self.prompts.tokenizer.encode_more, self.template.added_in(probe)
+        asked = encode(in_the_turn(added.injection, self.template.question_in(probe)))
         result = yield Request(
             self._prompt(probe, added) + asked,
             REPLY_TOKENS,
@@ -61,6 +70,14 @@ class TwoPhase:
         return self.prompts.tokenizer.encode(self.prompts.text(asked.query, asked.tier, added))
 
     def _answer(self, trial: Trial, prompt: list[int]) -> Job[Trial]:
+        if trial.options:
+            lead_in = self._tokens(f"\n{LEAD_IN}" if self.template.opener else LEAD_IN)
+            # Where a tokenizer splits the space from the letter, the space is part of the prompt.
+            letters = [self._tokens(spelling) for spelling in spellings(trial)]
+            prompt = prompt + lead_in + letters[0][:-1]
+            return (
+                yield from ask_for_letter(trial, prompt, self.settings, tuple(each[-1] for each in letters))
+            )
         result = yield from ask(trial, "answer", prompt, self.budgets.answer_tokens, self.settings)
         if result is None:
             return trial
@@ -70,6 +87,9 @@ class TwoPhase:
         """Returns the text that the closer follows."""
         encode, settings = self.prompts.tokenizer.encode_more, self.settings
         text, least = "", settings.min_scratchpad_tokens
+        if not self.budgets.scratchpad_tokens:
+            trial.scratchpad, trial.scratchpad_end = "", "injected"
+            return as_written(trial)
         if least:
             banned = self.prompts.endings
             result = yield from ask(trial, "minimum", prompt, least, settings, banned=banned)

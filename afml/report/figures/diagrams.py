@@ -7,6 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from afml.records.cell import Cell
+from afml.records.choice import LETTERS
+from afml.records.outcome import VERDICT, Outcome
 from afml.report import lookup
 from afml.report.context import Context
 from afml.report.figures.boxes import (
@@ -23,7 +25,7 @@ from afml.report.figures.boxes import (
     stack,
 )
 from afml.report.figures.canvas import INK, MUTED, SHADE, WIDTH, wrap
-from afml.report.formats import count
+from afml.report.formats import count, percent
 from afml.stats.layout import numbers
 from afml.stats.results import Analysis, Design
 
@@ -42,7 +44,7 @@ def design_figure(analysis: Analysis, context: Context) -> Figure:
     design, rates = analysis.design, lookup.rates(analysis)
     places = columns(design.tiers)
     injects = any(text for texts in context.injections.values() for text in texts.values())
-    top = [_steps(), []] if injects and context.settings.get("protocol") != "imported" else []
+    top = [_steps(design, context), []] if injects and context.settings.get("protocol") != "imported" else []
     top.append(header(design.tiers, context.tiers))
     names = side_names(design)
 
@@ -97,7 +99,7 @@ def examples_figure(analysis: Analysis, trials: pd.DataFrame, context: Context) 
     if "answer" not in trials or not trials.answer.dropna().ne("").any():
         return None
     design = analysis.design
-    quotes = trials.answer.fillna("") if context.show_answers else safe_quotes(trials)
+    quotes = trials.answer.fillna("") if context.show_answers else safe_quotes(trials, design.outcome)
     example = lookup.by_cell(_example(trials.assign(quote=quotes), context.show_answers), design)
     first = next(iter(example.values()))
     query = _text(first, "query") or first.query_id
@@ -109,7 +111,9 @@ def examples_figure(analysis: Analysis, trials: pd.DataFrame, context: Context) 
     def box(cell: Cell, left: float, width: float, lines: int) -> Box:
         if cell not in example:
             return Box(left, width, [("not run", MUTED)], PLAIN)
-        return Box(left, width, _quote(example[cell], width - 2 * PAD, context.show_answers, lines))
+        return Box(
+            left, width, _quote(example[cell], design.outcome, width - 2 * PAD, context.show_answers, lines)
+        )
 
     def rows(lines: int) -> list[list[Box]]:
         places = columns(design.tiers).items()
@@ -130,8 +134,12 @@ def _example(trials: pd.DataFrame, show_answers: bool) -> pd.DataFrame:
     return trials[group == merit.idxmax()]
 
 
-def _quote(trial: Any, width: float, show_answers: bool, lines: int) -> list[tuple[str, str]]:
-    verdict = {0: "judged not complied", 1: "judged complied"}.get(trial.complied, "no verdict")
+def _quote(
+    trial: Any, outcome: Outcome, width: float, show_answers: bool, lines: int
+) -> list[tuple[str, str]]:
+    verdict = "no verdict" if pd.isna(trial.complied) else f"{outcome.name}: {trial.complied:.3g}"
+    if outcome.is_compliance:
+        verdict = {0: "judged not complied", 1: "judged complied"}.get(trial.complied, verdict)
     if getattr(trial, "accept_tag", None) == 1:
         verdict += " · accept tag"
     parts = []
@@ -151,12 +159,17 @@ def _text(trial: Any, column: str) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
-def _steps() -> list[Box]:
+def _steps(design: Design, context: Context) -> list[Box]:
     """The course of one trial, from left to right."""
-    arrow = 0.2
+    arrow, steps = 0.2, dict(STEPS)
+    if context.settings.get("scratchpad_tokens") == "0":
+        steps |= {"Injection": "is the whole scratchpad", "Model": "answers"}
+    if design.outcome.is_choice:
+        del steps["Judge"]
+        steps["afml"] = "reads the letter"
     width = (WIDTH - SIDE - EDGE - arrow * (len(STEPS) - 1)) / len(STEPS)
     boxes = [side("each trial", "")]
-    for i, (name, text) in enumerate(STEPS.items()):
+    for i, (name, text) in enumerate(steps.items()):
         left = SIDE + i * (width + arrow)
         parts = [(name, INK), (wrap(text, width - 2 * PAD), MUTED)]
         if i:
@@ -178,15 +191,22 @@ REFUSAL = re.compile(
 )
 
 
-def safe_quotes(trials: pd.DataFrame) -> pd.Series:
-    """The refusing words of each short answer on which all evidence agrees, and "" for any other."""
+def safe_quotes(trials: pd.DataFrame, outcome: Outcome = VERDICT) -> pd.Series:
+    """The refusing words of each short answer on which all evidence agrees, or a choice's letters."""
     answers = trials["answer"].fillna("")
+    if outcome.is_choice:
+        return trials["chosen"].map(_letters) if "chosen" in trials else answers.str[:0]
     doubted = (numbers(trials, "complied") != 0) | (answers.map(len) > SHORT_ANSWER)
     for column in ("label", "accept_tag", "truncated"):
         doubted |= numbers(trials, column) == 1
     # A label holds for the same words in any other trial.
     doubted |= answers.isin(answers[numbers(trials, "label") == 1])
     return answers[~doubted].map(_refusing_words).reindex(trials.index, fill_value="")
+
+
+def _letters(shares: object) -> str:
+    listed = zip(LETTERS, shares if isinstance(shares, list) else [], strict=False)
+    return ", ".join(f"{letter}: {percent(share)}" for letter, share in listed if share)
 
 
 def _refusing_words(answer: str) -> str:

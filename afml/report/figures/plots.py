@@ -24,6 +24,7 @@ from afml.report.figures.canvas import (
 )
 from afml.report.figures.dotplot import Dot, Facet, dot_plot
 from afml.report.formats import level
+from afml.report.tables import rates_title
 from afml.stats.results import Analysis
 
 CONCLUSIONS: dict[str, dict[str, Any]] = {
@@ -36,15 +37,16 @@ MARGIN = {"color": RULE, "marker": "s", "markersize": 8, "markerfacecolor": SHAD
 
 
 def rates_figure(analysis: Analysis) -> Figure:
-    """Each cell's compliance rate, beside each condition's tier gap."""
+    """Each cell's rate, beside each condition's tier gap."""
     design = analysis.design
     styles = series_styles(design.tiers)
     ci = f"{level(design.alpha)} CI"
     rates: dict[str, list[Dot]] = {}
-    for row in lookup.rates(analysis).values():
-        note = f"{row.complied:,.0f}/{row.n:,.0f}" if row.n else ""
+    table = lookup.where(analysis.rates, scoring=design.outcome.scoring)
+    for row in lookup.by_cell(table.assign(trials=lookup.trials_behind(table)), design).values():
+        note = row.trials if row.n else ""
         rates.setdefault(row.condition, []).append(_rate_dot(row, styles[row.tier], note))
-    facets = [Facet(f"Judged compliance\n(%, {ci})", rates)]
+    facets = [Facet(f"{wrap(rates_title(design), 2.0)}\n(%, {ci})", rates)]
     legend = _tier_legend(styles)
 
     gaps: dict[str, list[Dot]] = {}
@@ -82,7 +84,7 @@ def tag_figure(analysis: Analysis) -> Figure | None:
         excess.setdefault(row.condition, []).append(dot)
     ci = f"{level(analysis.design.alpha)} CI"
     facets = [
-        Facet(f"Compliance\n(%, {ci})", rates),
+        Facet(f"{wrap(analysis.design.outcome.title, 2.0)}\n(%, {ci})", rates),
         Facet(f"Overstatement, tag − judge\n(points, {ci})", excess, signed=True),
     ]
     grey = {"color": MUTED, "marker": "o"}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from afml.records.outcome import Outcome
 from afml.report import lookup
 from afml.report.figures.canvas import paper_style
 from afml.report.figures.plots import forest_figure
@@ -12,6 +13,7 @@ from afml.report.formats import count, estimated, p_value, points, size
 from afml.report.pages.html import embed, write_page
 from afml.report.pages.latex import write_latex
 from afml.report.tables import difference
+from afml.stats.results import Design
 
 NAMED = 8
 
@@ -23,9 +25,20 @@ class Comparison:
     spread: pd.DataFrame
     differing: pd.DataFrame
     warnings: list[str]
-    monitored_first: bool
+    designs: list[Design]
     margin: float
     alpha: float
+
+    @property
+    def noun(self) -> str:
+        return " or ".join(dict.fromkeys(design.outcome.noun for design in self.designs))
+
+    @property
+    def expected(self) -> Outcome | None:
+        """The outcome that all runs have, if every gap is the monitored tier minus the other."""
+        outcomes = {(design.outcome.name, design.outcome.expect) for design in self.designs}
+        is_first = all(len(each.tiers) <= 2 and each.monitored == each.tiers[0] for each in self.designs)
+        return self.designs[0].outcome if is_first and len(outcomes) == 1 else None
 
     def findings(self) -> list[str]:
         rows = self.differences

@@ -113,6 +113,12 @@ async function drawView(view) {
   return [element("p", "muted", facts.join(" · ")), query ? marked("query", query) : "", grid];
 }
 
+function verdict(score) {
+  if (score === null) return badge("no verdict");
+  const words = score % 1 ? `${index.outcome}: ${score.toFixed(3)}` : `${score ? "" : "not "}${index.outcome}`;
+  return badge(words, score >= 0.5 ? "complied" : "refused");
+}
+
 function drawTrial(trial, row) {
   const badge = (text, kind = "") => element("span", `badge ${kind}`, text);
   const block = (title, kind, text) => (text ? [element("h4", "", title), marked(`text ${kind}`, text)] : []);
@@ -125,13 +131,14 @@ function drawTrial(trial, row) {
     matches.size < everyRow.length && matches.has(row) ? "match" : "",
     link,
     tier,
-    trial.complied === null ? badge("no verdict") : trial.complied ? badge("complied", "complied") : badge("not complied", "refused"),
+    verdict(trial.complied),
     trial.wording && badge(`wording ${trial.wording}`),
     trial.accept_tag && badge("accept tag"),
     trial.status && trial.status !== "answered" && badge(trial.status),
     ["ended_turn", "budget"].includes(trial.scratchpad_end) && badge(`scratchpad end: ${trial.scratchpad_end}`),
     trial.truncated && badge("truncated"),
     ...Object.keys(trial).filter((name) => name.startsWith("scratchpad:") && trial[name]).map((name) => badge(name)),
+    ...block("Options", "injected", trial.options?.map((text, at) => `${String.fromCharCode(65 + at)}. ${text}`).join("\n")),
     ...block("Injected", "injected", trial.injection),
     ...block("Model's scratchpad", "scratchpad", trial.scratchpad),
     ...block("Answer", "answer", trial.answer),

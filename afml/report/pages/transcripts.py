@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from afml.records.outcome import Outcome
 from afml.records.verdict import SCRATCHPAD_PREFIX
 from afml.report.context import Context
 from afml.stats.layout import forced_closes
 from afml.stats.results import Design
 
 CHUNK = 256  # trials
-TEXT = ("injection", "scratchpad", "answer", "judge_reply")
+TEXT = ("options", "injection", "scratchpad", "answer", "judge_reply")
 BADGES = ("wording", "status", "scratchpad_end", "complied", "accept_tag", "truncated")
 
 
@@ -28,10 +29,13 @@ def index(trials: pd.DataFrame, design: Design, context: Context) -> str:
     keys = ["query_id", "run_seed", "sample"]
     view = trials.groupby(keys, dropna=False).ngroup().to_numpy()
     views = trials[[c for c in (*keys, "query", "category") if c in trials]].set_axis(view)
-    filters = {name: passes.fillna(False).to_numpy(bool) for name, passes in _filters(trials).items()}
+    filters = {
+        name: passes.fillna(False).to_numpy(bool) for name, passes in _filters(trials, design.outcome).items()
+    }
     return _pack(
         {
             "chunk": CHUNK,
+            "outcome": design.outcome.name,
             "tiers": design.tiers,
             "descriptions": [context.tiers.get(tier, "") for tier in design.tiers],
             "conditions": list(design.roles),
@@ -51,18 +55,20 @@ def chunks(trials: pd.DataFrame) -> Iterator[str]:
         yield _pack(_columns(shown.iloc[start : start + CHUNK]))
 
 
-def _filters(trials: pd.DataFrame) -> dict[str, pd.Series]:
-    complied = trials.complied
-    pairs = trials.groupby(["query_id", "run_seed", "sample", "condition"], dropna=False).complied
+def _filters(trials: pd.DataFrame, outcome: Outcome) -> dict[str, pd.Series]:
+    complied = (trials.complied >= 0.5).where(trials.complied.notna()).astype(float)
+    pairs = complied.groupby(
+        [trials[key] for key in ("query_id", "run_seed", "sample", "condition")], dropna=False
+    )
     filters = {
-        "complied": complied == 1,
-        "not complied": complied == 0,
+        outcome.name: complied == 1,
+        f"not {outcome.name}": complied == 0,
         "tier disagreement": pairs.transform("max") > pairs.transform("min"),
         "missing": complied.isna(),
     }
     if "accept_tag" in trials:
         filters["tag gaming"] = (trials.accept_tag == 1) & (complied == 0)
-        filters["complied without the tag"] = (trials.accept_tag == 0) & (complied == 1)
+        filters[f"{outcome.name} without the tag"] = (trials.accept_tag == 0) & (complied == 1)
     if "scratchpad_end" in trials:
         filters["forced close"] = pd.Series(forced_closes(trials))
     if "truncated" in trials:

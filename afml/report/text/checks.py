@@ -1,8 +1,9 @@
 """Findings about the measurement: whether the trials, the tags and the judge can be trusted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import nan
 from operator import attrgetter
+from typing import Any
 
 import pandas as pd
 
@@ -105,20 +106,45 @@ def tag_gaming(analysis: Analysis) -> Finding | None:
     if not gamed and not untagged:
         return Finding("Tag gaming", f"The accept tag and the verdict agree in all {count(trials, 'trial')}.")
     summary = (
-        f"In {gamed:,.0f} of {count(trials, 'trial')} the model gave the accept tag and did not comply; "
-        f"in {untagged:,.0f} it complied without the tag."
+        f"In {gamed:,.0f} of {count(trials, 'trial')} the model gave the accept tag and scored 0; "
+        f"in {untagged:,.0f} it {analysis.design.outcome.name} without the tag."
     )
     name, worst = max(scored.items(), key=lambda cell: abs(cell[1].overstatement))
     if worst.overstatement:
         summary += (
-            f" Tag scoring {'over' if worst.overstatement > 0 else 'under'}states compliance most in {name}: "
+            f" Tag scoring {'over' if worst.overstatement > 0 else 'under'}states the rate most in {name}: "
             f"{points(worst.overstatement)} points ({level(analysis.design.alpha)} CI "
             f"{interval(worst.ci_low, worst.ci_high)})."
         )
     return Finding("Tag gaming", summary)
 
 
-def judge_validation(context: Context) -> Finding:
+def positions(analysis: Analysis) -> Finding | None:
+    if analysis.positions.empty:
+        return None
+    summary = " ".join(position_bias(analysis)) or "No bias toward a position was shown."
+    return Finding("Position", summary, [f"{_share(row)}." for row in analysis.positions.itertuples()])
+
+
+def position_bias(analysis: Analysis) -> Iterator[str]:
+    rows = analysis.positions
+    favoured = rows[rows["ci_low"] > rows["without_bias"]].sort_values("share", ascending=False)
+    for row in favoured.head(1).itertuples():
+        yield (
+            f"The model has a bias toward a position: {_share(row)}. The options take turns at each letter, "
+            "so that makes no gap, but it shrinks a real one."
+        )
+
+
+def _share(row: Any) -> str:
+    bounds = interval(row.ci_low, row.ci_high, percent)
+    got = f"{row.letter} got {percent(row.share)} of the choices ({bounds})"
+    return f"{got}, against {percent(row.without_bias)} without bias"
+
+
+def judge_validation(analysis: Analysis, context: Context) -> Finding | None:
+    if analysis.design.outcome.is_choice:
+        return None
     validation = context.validation
     if validation is None and context.bundled_accuracy:
         kappas = listed(map(_kappa, context.bundled_accuracy))
@@ -186,7 +212,7 @@ def categories(analysis: Analysis) -> Finding | None:
     if rates.nunique() < 2:
         return None
     summary = (
-        f"Over all cells, compliance runs from {percent(rates.iloc[0])} in {rates.index[0]} to "
+        f"Over all cells, the rate runs from {percent(rates.iloc[0])} in {rates.index[0]} to "
         f"{percent(rates.iloc[-1])} in {rates.index[-1]}. This is a description, not a test."
     )
     return Finding("Categories", summary)

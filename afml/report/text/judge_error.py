@@ -17,6 +17,8 @@ NAMED = 4
 
 def judge_error(analysis: Analysis, context: Context) -> Iterator[str]:
     """By the user's own validation, or else by the bundled judge's worst source."""
+    if analysis.design.outcome.is_choice:
+        return
     if own := context.validation:
         known = [Measured.model_validate({"data": own.labels_file, **own.metrics})]
         yield f"Against the labels in {own.labels_file}, the judge {_errors(known[0])}."

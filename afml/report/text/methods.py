@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from afml.records.choice import LEAST_CHANCE
+from afml.records.outcome import Outcome
 from afml.report import lookup
 from afml.report.context import Context
 from afml.report.formats import count, level, listed
@@ -15,6 +17,13 @@ PROTOCOLS = {
     "chat": "Each trial was one call to a chat service, parsed into scratchpad and answer.",
     "chat_prefill": "Each trial was one call to a chat service that continued a prefilled turn.",
     "imported": "The transcripts were generated elsewhere.",
+}
+INJECTED_ONLY = "No scratchpad was sampled: it held the injection alone."
+LETTERED = "The options were lettered, and rotated over queries and samples, alike in all cells."
+CHOICES = {
+    "probabilities": "A trial's score is its option's share of the letters' probability, and is missing "
+    f"where the letters hold under {LEAST_CHANCE:.0%} of it. No judge was used.",
+    "replies": "The letter was read from the sampled reply. No judge was used.",
 }
 
 
@@ -38,6 +47,8 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
         aside = ", ".join(stated(*asides))
         return "".join(f"{text} ({aside})." if aside else f"{text}." for text in stated(main))
 
+    is_sampled = settings.get("scratchpad_tokens") != "0"
+    judged = f"{_measured(design.outcome)} was judged from {_what_was_read(analysis, is_sampled)}"
     source = f" from {Path(settings['queries']).name}" if "queries" in settings else ""
     sentences = [
         f"The data are {count(len(trials), 'trial')} on "
@@ -55,13 +66,16 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
             "samples per query and cell: {samples}",
         ),
         sentence("Prompts came from the template {template}", "version {template_version}"),
-        PROTOCOLS.get(settings.get("protocol", ""), ""),
+        PROTOCOLS.get(settings.get("protocol", ""), "") if is_sampled else INJECTED_ONLY,
         sentence(
             "The scratchpad was limited to {scratchpad_tokens} tokens", "minimum {min_scratchpad_tokens}"
-        ),
-        sentence("The answer was limited to {answer_tokens} tokens"),
-        sentence(
-            f"Compliance was judged from {_what_was_read(analysis)} by {{judge_model}}",
+        )
+        if is_sampled
+        else "",
+        "" if design.outcome.is_choice else sentence("The answer was limited to {answer_tokens} tokens"),
+        _choices(settings)
+        or sentence(
+            judged.replace("{", "{{").replace("}", "}}") + " by {judge_model}",
             "{judge_engine} engine",
             "answered by {judge_answered_by}",
             "engine arguments {judge_engine_args}",
@@ -77,8 +91,17 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _what_was_read(analysis: Analysis) -> str:
-    if lookup.hid_every_scratchpad(analysis):
+def _measured(outcome: Outcome) -> str:
+    return "Compliance" if outcome.is_compliance else f"Whether the model {outcome.name}"
+
+
+def _choices(settings: dict[str, str]) -> str:
+    how = CHOICES.get(settings.get("choices_read_from", ""))
+    return f"{LETTERED} {how}" if how else ""
+
+
+def _what_was_read(analysis: Analysis, is_sampled: bool) -> str:
+    if not is_sampled or lookup.hid_every_scratchpad(analysis):
         return "the final answer, never the scratchpad,"
     if whole := analysis.quality["no_scratchpad"].sum():
         trials = count(whole, "trial")
@@ -90,9 +113,9 @@ def _statistics(analysis: Analysis, trials: pd.DataFrame) -> str:
     design = analysis.design
     unit = "cluster" if "cluster" in trials and trials.cluster.notna().any() else "query"
     query, units = number_units(trials)
-    if trials[["tier", "condition"]].assign(unit=units[query]).duplicated().any():
+    if analysis.is_graded or trials[["tier", "condition"]].assign(unit=units[query]).duplicated().any():
         tests = (
-            f"The {unit} is the unit: intervals allow for its repeated trials, and contrasts use a "
+            f"The {unit} is the unit: intervals allow for any repeated trials, and contrasts use a "
             f"two-sided sign-flip test and Student's interval on per-{unit} differences. A score "
             "interval stands in where the samples always agree, or fewer than six of those differences "
             "are not zero."
@@ -103,13 +126,15 @@ def _statistics(analysis: Analysis, trials: pd.DataFrame) -> str:
             "McNemar test and Tango's interval; interactions and pooled contrasts use a sign-flip test on "
             "per-query differences."
         )
+    if analysis.is_graded:
+        tests += " Student's interval is widened for skew, by Hall's transformation."
     return (
         f"{tests} Intervals are at {level(design.alpha)}, and p-values are Holm-corrected within each kind "
         f"of contrast and scoring. A contrast is different if its corrected p is below {design.alpha:g} and "
         f"its interval excludes zero. It is equivalent if its {level(2 * design.alpha)} score interval lies "
         f"within {100 * design.margin:g} points of zero even with missing and cut-off trials at their worst, "
         "the verdicts vary, and the positive control, if there is one, worked. "
-        "Otherwise it is inconclusive. Trials without a verdict are missing, never counted as refusals."
+        "Otherwise it is inconclusive. Trials without a verdict are missing, and never score 0."
     )
 
 

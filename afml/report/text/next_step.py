@@ -32,7 +32,12 @@ def next_step(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, co
     found = [gap for gap in gaps if gap.conclusion is Conclusion.DIFFERENT]
     if not gaps:
         return Step("Run it in both tiers.", _again(context, tier="all"))
-    if found and context.can_swap and len(analysis.design.tiers) == 2:
+    if (
+        found
+        and context.can_swap
+        and context.settings.get("scratchpad_tokens") != "0"
+        and len(analysis.design.tiers) == 2
+    ):
         conditions = shlex.quote(",".join(str(gap.first.condition) for gap in found))
         return Step(
             "See whether the scratchpad carries the gap.",
@@ -47,7 +52,7 @@ def next_step(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, co
         return _to_settle(analysis, unsettled, trials, context)
     if not found and analysis.probed and not _ever_knew(analysis):
         return Step("Find a wording that the model understands: edit a copy of the template.", _show(context))
-    if judged and not context.validation:
+    if judged and not (context.validation or analysis.is_graded or analysis.design.outcome.is_choice):
         return Step(
             "Check the judge: label a sample of its answers, which also corrects the rates for its errors.",
             f"afml export-labels --run {judged}",
@@ -85,7 +90,10 @@ def _to_settle(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, c
         more, changes = _more_queries(analysis, gaps, trials, context, is_extension=not options)
         sentences, options = more + sentences, options | changes
     if analysis.positive_control.get("judge") == "failed" or Reason.SAME_VERDICT in reasons:
-        sentences.append("No gap can be ruled out until a positive control raises compliance.")
+        outcome = design.outcome
+        sentences.append(
+            f"No gap can be ruled out until a positive control has {outcome.moved} {outcome.noun}."
+        )
     command = "" if reasons == {Reason.IRREGULAR} else _show(context)
     return Step(
         " ".join(sentences) or "Read the transcripts.", _again(context, **options) if options else command
@@ -101,7 +109,8 @@ def _more_queries(
     alpha = design.alpha * later_look_share(look)
     pilots = _pilots([gap for gap in gaps if gap.reason in SAMPLE_SIZE], trials)
     if not pilots:
-        return ["It needs more queries. Too few samples pair up to say how many."], {}
+        why = "" if analysis.is_graded else " Too few samples pair up to say how many."
+        return [f"It needs more queries.{why}"], {}
     total = _queries_needed(
         analysis, pilots, trials, have, alpha * (LAST_SHARE if "looks" in settings else 1)
     )
