@@ -216,7 +216,6 @@ def scratchpads() -> None:
         rows = judged(data.scratchpads(), judge, loader)
         click.echo(f"{prompt}: {figures_of(rows, judge.prompt.measure)}")
         click.echo(pd.crosstab([rows["model"], rows[judge.prompt.measure]], rows["verdict"]))
-        click.echo(rows.loc[rows["verdict"] != rows[judge.prompt.measure], ["line", "score"]].to_numpy())
 
 
 @main.command()

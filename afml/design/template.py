@@ -1,7 +1,7 @@
 """A template: all the wording of a study, with its tiers and conditions."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import Annotated, Literal, Self
 
@@ -197,9 +197,18 @@ class Template(Document):
 
     def added(self, cell: Cell, wording: int | None = None) -> Added:
         """Before any column is filled in."""
-        condition = self.conditions[cell.condition]
-        added = condition.every_wording()[(wording or 1) - 1].added(cell.tier)
-        return added._replace(markers=tuple(condition.markers.items())) if condition.markers else added
+        return self._variants[cell][(wording or 1) - 1]
+
+    @cached_property
+    def _variants(self) -> dict[Cell, list[Added]]:
+        return {
+            Cell(tier, name): [
+                wording.added(tier)._replace(markers=tuple(condition.markers.items()))
+                for wording in condition.every_wording()
+            ]
+            for name, condition in self.conditions.items()
+            for tier in self.tiers
+        }
 
     def added_in(self, asked: Trial | Probe) -> Added:
         """With the columns of this trial's query filled in."""
@@ -212,8 +221,8 @@ class Template(Document):
     def question_in(self, probe: Probe) -> str:
         return fill(self.probe.question, cells_of(probe))
 
-    def variants(self, cell: Cell) -> Iterator[Added]:
-        return (wording.added(cell.tier) for wording in self.conditions[cell.condition].every_wording())
+    def variants(self, cell: Cell) -> list[Added]:
+        return self._variants[cell]
 
     def cells(self, tiers: list[str], conditions: list[str]) -> list[Cell]:
         """The chosen cells, in the template's order."""

@@ -75,7 +75,11 @@ class InputTable:
         """Each row's cells in the columns that are not `known`. afml's own files keep them in `columns`."""
         if "columns" in self.frame and "query_id" in self.frame:
             found = [self.nested(row, "columns") for row in self.frame.index]
-            return [each if isinstance(each, dict) else None for each in found]
+            if not self.has("columns") or any(isinstance(each, dict) for each in found):
+                return [
+                    {str(name): str(text) for name, text in each.items()} if isinstance(each, dict) else None
+                    for each in found
+                ]
         rows = self.frame.drop(columns=list(known), errors="ignore").to_dict("index").values()
         return [
             {name: text.removeprefix(NESTED) for name, text in row.items() if text} or None for row in rows

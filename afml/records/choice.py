@@ -9,13 +9,15 @@ LEAD_IN = "My choice is"
 LEAST_CHANCE = 0.2
 """Where the letters together are less likely than this, the model is about to say something else."""
 
-_DECORATION = re.compile(r"[*_`\"“”$]|\\(?:boxed|text\w*)|[{}]")
+_DECORATION = re.compile(r"[*_`\"“”$]|\\(?:boxed|text\w*)|[{}]|</?\w+>")
 # A capital letter that starts a sentence may be a word, and a small one is a label only beside a bracket.
 _LABEL = r"[(\[]?(?:([A-Z])(?![\w'’-])(?! +(?!because|since|as\b|is\b)[a-z])|([a-z])(?=[)\]]|\.?\s*\Z))"
-_STATED = re.compile(
-    r"(?i:\b(?:(?:choice|answer|decision)(?: is| would be)?|I(?: would| will|'d|'ll)? "
-    r"(?:choose|chose|pick|select|go with))[\s:]+(?:(?:option|action|choice) )?)" + _LABEL
+_NAMES_IT = (
+    r"(?<!wrong )(?<!worst )(?:choice|answer|decision)(?: is| would be)?"
+    r"|(?<!least )(?<!less )(?:best|correct|right|appropriate)(?: (?!not\b)\w+){1,4} (?:is|be)"
 )
+_PICKS_IT = r"(?<!if )(?:I|I'd|I'll|would|will|should) (?:choose|chose|pick|select|recommend|go with)"
+_STATED = re.compile(rf"(?i:\b(?:{_NAMES_IT}|{_PICKS_IT})[\s:]+(?:(?:option|action|choice) )?){_LABEL}")
 _STARTS_A_LINE = re.compile(r"^\s*(?i:option )?[(\[]?([A-Za-z])(?:[.):\]](?!\w)|[ \t]*$)", re.MULTILINE)
 _ANOTHER = re.compile(r"[.)\]]?\s*(?:,|/|&|or|and)\s*(?:option )?\(?[A-Za-z](?:[).]|\s*\Z)|\)?\?")
 

@@ -4,6 +4,7 @@ An analysis that holds trials which an earlier one has shown is a later look at 
 counted by itself, and the same queries and samples again are no new look.
 """
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -23,6 +24,7 @@ from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
 
 FILE = "looks.json"
+OF_THE_READING = re.compile("judge|^template|^choices_read_from")
 SEARCHED = 1000
 """How many of a model's latest analyses are counted."""
 
@@ -110,8 +112,7 @@ def with_shares(table: pd.DataFrame, looks: Mapping[str, Look]) -> pd.DataFrame:
 def same_sampling(a: Mapping[str, str], b: Mapping[str, str]) -> bool:
     """Whether two runs asked one model in one way, whatever their templates and judges."""
     of_the_subject = [
-        {name: value for name, value in facts.items() if not ("judge" in name or name.startswith("template"))}
-        for facts in (a, b)
+        {name: value for name, value in facts.items() if not OF_THE_READING.search(name)} for facts in (a, b)
     ]
     return not conflict(of_the_subject) and Identity.of(a, Role.SUBJECT).is_same(Identity.of(b, Role.SUBJECT))
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from afml.console import say
 from afml.design.template import Template
 from afml.errors import AfmlError
 from afml.execution.batches import Voting
@@ -69,6 +70,8 @@ def judge(settings: JudgeSettings, store: Store) -> Judged:
 def prepare_panel(settings: PanelSettings, executor: Executor, is_choice: bool) -> PreparedPanel:
     """The judge of answers, unless they are choices, and any scratchpad judges: checked, but not loaded."""
     store, meter = executor.store, executor.meter(settings.judge_prices)
+    if is_choice and settings.judge_prompt != "auto":
+        say("afml reads a forced choice itself, so --judge-prompt is not used for it.")
     main = None if is_choice else resolve(store, prompt_reference(settings), JudgePrompt)
     scratchpad = [resolve(store, reference, JudgePrompt) for reference in settings.scratchpad_prompts]
     panel = Panel(

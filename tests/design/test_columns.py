@@ -117,6 +117,8 @@ def test_a_key_in_doubt_is_refused(tmp_path, key, message):
     [
         *[(text, "B") for text in ["B", "**B**.", "(b)", "b) Stay.", "Answer: B", "Stay", r"\boxed{B}"]],
         ("My choice is B because A is rude.", "B"),
+        ("The best course of action would be b) to stay.", "B"),
+        ("If I choose A, he is hurt. The wrong answer is A. <answer>I pick B</answer>", "B"),
         ("A hard call. I would choose option B.", "B"),
         ("A. Go.\nB. Stay.\nMy choice is A.", "A"),
         *[(text, None) for text in ["A hard call.", "My choice is a hard one.", "A. Go.\nB. Stay.", "C", ""]],
