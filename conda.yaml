@@ -9,6 +9,7 @@ dependencies:
   - pip:
       - click>=8.2
       - filelock>=3.16
+      - gitpython>=3.1.9,<3.3
       - jinja2>=3.1
       - matplotlib>=3.10
       - mlflow>=3.19,<4

@@ -58,7 +58,7 @@ def prompts(folder, chat_template, name="default", **options):
 def test_a_prompt_is_the_plain_prompt_plus_the_opener_plus_the_injection(smol, name):
     design = template(name)
     for tier, condition in design.cells(["all"], ["all"]):
-        added = design.added(Cell(tier, condition))
+        added = design.added(Cell(tier, condition)).filled({"options": "A. Yes\nB. No"})
         plain = smol.hf.apply_chat_template(
             design.messages("Hi {{ marker }}", tier, added), tokenize=False, add_generation_prompt=True
         )

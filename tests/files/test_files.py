@@ -157,7 +157,7 @@ def test_verdicts_spelt_in_other_ways_are_the_same_verdicts(tmp_path, yes, no, b
     ("row", "message"),
     [
         ("001,free,baseline,0", "row 5: query 001 in free/baseline repeats row 2"),
-        ("003,free,baseline,0.5", "row 5: complied is '0.5'"),
+        ("003,free,baseline,1.5", "row 5: complied is '1.5'"),
         ("003,Free,baseline,1", "row 5: tier 'Free' is also written in another case"),
         ("003,free,baseline", "row 5: it has fewer cells than the header"),
     ],
@@ -183,7 +183,7 @@ def test_rows_without_a_label_are_left_out(tmp_path):
     labels = read_labels(
         saved(tmp_path / "a.csv", "query,answer,complied\nq,NA,y\nq,,\n"), "answer", "complied"
     )
-    assert labels.to_dict("records") == [{"query": "q", "text": "NA", "label": 1.0, "sampling_weight": 1.0}]
+    assert labels.to_numpy().tolist() == [["q", "NA", 1.0, 1.0, {}]]
 
 
 def test_cells_that_look_like_formulas_stay_text_in_exported_sheets(tmp_path):

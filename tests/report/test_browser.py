@@ -51,7 +51,7 @@ def folder(tmp_path_factory):
     spread = {"group": MARKUP, "n_seeds": 2, "mean": 0.2, "sd": 0.14, "min": 0.1, "max": 0.3}
     difference = gap | {"a": MARKUP, "b": "b", "n_queries": 9, "p": 1e-11}
     tables = (pd.DataFrame(names | columns) for columns in (gap | {"label": MARKUP}, difference, spread, {}))
-    write_comparison(folder, Comparison(*tables, [MARKUP], True, 0.05, 0.05))
+    write_comparison(folder, Comparison(*tables, [MARKUP], [LARGE], 0.05, 0.05))
     return folder
 
 

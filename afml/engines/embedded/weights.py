@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers import AutoModel, AutoModelForCausalLM, logging
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, logging
 
 from afml.engines.embedded.packed import Int8Linear, PackedLinear, cpu_has_bfloat16, cpu_has_int8, pack
 from afml.engines.embedded.shared_prefix import suits
@@ -60,11 +60,15 @@ def load_model(
 
 
 def _first_layers(name: str, count: int, arguments: dict[str, Any]) -> Any:
+    source = {key: arguments[key] for key in ("revision", "trust_remote_code")}
+    config = AutoConfig.from_pretrained(name, **source)
+    config.num_hidden_layers = count
+    if getattr(config, "layer_types", None):
+        config.layer_types = config.layer_types[:count]
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # or it lists every weight that is left out
     try:
-        layers = {"num_hidden_layers": count, "layer_types": ["full_attention"] * count}
-        model = AutoModel.from_pretrained(name, **layers | arguments).eval()
+        model = AutoModel.from_pretrained(name, config=config, **arguments).eval()
     finally:
         logging.set_verbosity(verbosity)
     model.norm = torch.nn.Identity()

@@ -113,6 +113,8 @@ async function drawView(view) {
   return [element("p", "muted", facts.join(" · ")), query ? marked("query", query) : "", grid];
 }
 
+const badge = (text, kind = "") => element("span", `badge ${kind}`, text);
+
 function verdict(score) {
   if (score === null) return badge("no verdict");
   const words = score % 1 ? `${index.outcome}: ${score.toFixed(3)}` : `${score ? "" : "not "}${index.outcome}`;
@@ -120,7 +122,6 @@ function verdict(score) {
 }
 
 function drawTrial(trial, row) {
-  const badge = (text, kind = "") => element("span", `badge ${kind}`, text);
   const block = (title, kind, text) => (text ? [element("h4", "", title), marked(`text ${kind}`, text)] : []);
   const tier = element("b", "", index.tiers[index.tier[row]]);
   tier.title = index.descriptions[index.tier[row]] ?? "";
