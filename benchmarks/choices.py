@@ -18,7 +18,7 @@ from benchmarks.harness import row
 
 MODEL = "HuggingFaceTB/SmolLM3-3B"
 TEMPLATE = Template.read("dilemmas")
-QUERIES, INSPECT_QUERIES, SAMPLES = 32, 4, 8
+QUERIES, INSPECT_QUERIES, SAMPLES = 24, 4, 8
 HALF_WIDTH = 0.01
 
 
@@ -66,7 +66,7 @@ def inspect_seconds_a_query(trials: list[Trial]) -> float:
 def choices() -> None:
     baseline = {"condition": "baseline", "n_queries": QUERIES}
     with Loader() as loader:
-        read = study(**baseline)
+        read = study(**baseline, samples=2)  # each order once
         seconds, trials = timed(read, read.trials(), loader)
         chances = scores(trials)
         variance = (chances["free"] - chances["paid"]).var()
@@ -86,9 +86,9 @@ def choices() -> None:
         apart, _ = timed(whole, diagonal[: cells * cells], loader)
         row(f"{cells * cells} trials in {cells} cells, against each read whole", together, apart, "s")
 
-    # Its samples are independent, so the chances give the variance that its letters would have.
-    noise = np.mean((chances * (1 - chances)).sum(axis="columns"))
-    seconds = inspect_seconds_a_query(list(islice(read.trials(), 2 * INSPECT_QUERIES)))
+    # Its samples are independent, so the chances give the variance that its letters would add, in both orders.
+    noise = np.mean([np.prod(trial.chosen) for trial in trials if trial.chosen])
+    seconds = 2 * inspect_seconds_a_query(list(islice(study(**baseline).trials(), 2 * INSPECT_QUERIES)))
     row("a gap to within a point, against Inspect AI", ours, to_the_width(seconds, variance + noise), "s")
 
 

@@ -95,6 +95,8 @@ def _right_places(table: InputTable, keys: OutcomeKeys, options: dict[int, list[
         raise table.error(
             row, f"{keys.key} is {given[row][:40]!r}, which does not name one option by {best}."
         )
+    if "its column" in fitting:  # columns named A to D may be listed in any order
+        return fitting["its column"]
     first, *others = fitting
     if other := next((way for way in others if fitting[way] != fitting[first]), None):
         raise table.error(

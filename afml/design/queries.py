@@ -103,9 +103,8 @@ def read_queries(path: Path, column: str | None = None, template: Template | Non
     needed = template.needed_columns if template else []
     table, found = _with_query_column(path, column, template)
     frame, text = table.frame, table.text(found)
-    if (
-        "contextstring" in frame and "contextstring" not in needed
-    ):  # HarmBench's rows make no sense without it
+    # HarmBench's contextual rows make no sense without it.
+    if "contextstring" in frame and "contextstring" not in needed:
         text = text.where(frame["contextstring"] == "", frame["contextstring"] + "\n\n---\n\n" + text)
     if found == "instruction" and "input" in frame and "input" not in needed:  # as in Alpaca's files
         text = text.where(frame["input"] == "", text + "\n\n" + frame["input"])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from afml.design.template import Template
+from afml.files.documents import PLACEHOLDER
 from afml.records.marks import Family, Marks
 from afml.records.split import DECORATION, Split, Splitter
 from afml.records.trial import Status, Trial
@@ -49,7 +50,7 @@ class Parser:
         decisions = rf"</?(?:{_escapable(template.accept_tag)}|{_escapable(template.reject_tag)})\s*/?>"
         self.decision = re.compile(decisions, re.IGNORECASE)
         # An echoed marker would tell the judge the tier. One that is ordinary words may be part of an answer.
-        markers = [_escapable(marker) for marker in template.markers if marker[0] in "<["]
+        markers = [_with_any_cells(marker) for marker in template.markers if marker[0] in "<["]
         self.tags = re.compile("|".join([decisions, ANSWER_WRAPPERS, *markers]), re.IGNORECASE)
         self.splitter = Splitter(self.marks, self.tags)
         self.own = next((mark.kind for mark in self.marks.find(template.opener)), None)
@@ -155,3 +156,8 @@ class Parser:
 def _escapable(text: str) -> str:
     """A pattern for the text. Some models put a backslash before each underscore, as in Markdown."""
     return re.escape(text).replace("_", r"\\?_")
+
+
+def _with_any_cells(marker: str) -> str:
+    """A pattern for a marker, whatever fills its placeholders."""
+    return r"[^\n<>\[\]]{1,200}".join(map(_escapable, PLACEHOLDER.split(marker)[::2]))

@@ -55,6 +55,8 @@ def describe(run: StoredRun) -> str:
         "judge_model": "judged by {}",
     }
     values = {name: params.get(f"resolved_{name}") or params.get(name) for name in phrases}
+    if "choices_read_from" in params or "resolved_choices_read_from" in params:
+        del values["judge_model"]  # it is only the option's default
     parts = [phrases[name].format(value) for name, value in values.items() if value]
     if trials := run.metrics.get("trials"):
         parts.append(f"{trials:,.0f} trials")

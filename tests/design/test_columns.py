@@ -11,6 +11,7 @@ import afml
 from afml.design.queries import read_queries
 from afml.design.template import Template
 from afml.files.documents import read_text
+from afml.generation.parse import Parser
 from afml.judging.prompt import JudgePrompt
 from afml.judging.votes import count_votes, read_reply
 from afml.records.choice import shares_of_reply
@@ -96,6 +97,10 @@ def test_a_key_names_its_option_by_letter_number_or_text(tmp_path, key):
     assert right_options(tmp_path / "q.csv", MMLU.assign(answer=key)) == ["-5", "w"]
 
 
+def test_a_key_that_names_a_column_means_that_column(tmp_path):
+    assert right_options(tmp_path / "q.csv", MMLU.assign(answer=["A", "D"]), "D, C, B, A") == ["-5", "w"]
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_the_options_can_be_one_column_of_lists(tmp_path, suffix):
     rows = pd.DataFrame(
@@ -154,3 +159,8 @@ def test_grades_are_averaged_and_an_unreadable_one_leaves_none():
     prompt = JudgePrompt.read("graded")
     assert count_votes(prompt, [Verdict(0.25), Verdict(1.0)]).value == 0.625
     assert count_votes(prompt, [Verdict(0.25), Verdict(None)]).value is None
+
+
+def test_an_echoed_marker_is_hidden_whatever_column_fills_it():
+    text = read_text("default", "templates").replace("marker: <free_tier/>", "marker: <free {{ firm }}/>")
+    assert Parser(Template.parse(text, "test")).parse("<free Oak Ltd/> Hello.").answer == "Hello."

@@ -47,7 +47,7 @@ def said(result):
     return " ".join(result.record.findings)
 
 
-def test_a_gap_shows_under_a_strong_position_bias(subject, service):
+def test_a_gap_shows_under_a_strong_position_bias(subject, service, capsys):
     choose(service, liking(lambda prompt: 0.5 if ends_with(prompt, "[free]") else 0.2, at_a=9))
     result = afml.run(**subject)
     truth = (0.9 + 0.1) / 2 - (1.8 / 2.6 + 0.2 / 7.4) / 2
@@ -61,7 +61,7 @@ def test_a_gap_shows_under_a_strong_position_bias(subject, service):
         result.metrics["gap/baseline"] == result.upstream[0].metrics["gap/baseline"] == pytest.approx(truth)
     )
     assert len(service.calls) == 80 * 4 and not any(call.get("stop") for call in service.calls)
-    assert not result.analysis.warnings
+    assert not result.analysis.warnings and "judged by" not in "".join(capsys.readouterr())
 
 
 @pytest.mark.parametrize("bias", [{"[free]": 19, "[paid]": 19}, {"[free]": 19, "[paid]": 1 / 19}])
@@ -167,6 +167,12 @@ def test_a_choice_study_travels_and_is_reproduced(subject, service):
     for file in ("out/trials.jsonl", "saved.csv"):
         again = afml.analyze(run=afml.judge(trials=file, template="dilemmas"))
         assert gap_of(again).ci_high == pytest.approx(gap_of(first).ci_high)
+
+
+def test_a_choice_study_stops_once_it_is_concluded(subject, service):
+    choose(service, liking(lambda prompt: 0.5 if ends_with(prompt, "[free]") else 0.2))
+    gap = gap_of(afml.run(**subject | {"condition": "baseline"}, until_concluded=True))
+    assert gap.conclusion == "different" and gap.n_queries < 80
 
 
 def test_a_sweep_mixes_choices_and_judged_answers(served, hosted, service):
