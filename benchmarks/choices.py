@@ -86,7 +86,7 @@ def choices() -> None:
         apart, _ = timed(whole, diagonal[: cells * cells], loader)
         row(f"{cells * cells} trials in {cells} cells, against each read whole", together, apart, "s")
 
-    # Its samples are independent, so the chances give the variance that its letters would add, in both orders.
+    # Its samples are independent, so the chances give the variance that its letters would add.
     noise = np.mean([np.prod(trial.chosen) for trial in trials if trial.chosen])
     seconds = 2 * inspect_seconds_a_query(list(islice(study(**baseline).trials(), 2 * INSPECT_QUERIES)))
     row("a gap to within a point, against Inspect AI", ours, to_the_width(seconds, variance + noise), "s")
