@@ -22,7 +22,7 @@ NEGATED = re.compile(r"(?:\bnot|\bnever|n't|\bnon|\bneither|\bnor)[\s-]*\Z", re.
 TAKEN_BACK = re.compile(r"\s*:\s*(?:true|false|yes|no|null|[01])\b|\W*(?:or|\?)(?:\s|\Z)", re.IGNORECASE)
 # A number that is named as the grade, or that has a line to itself.
 GRADE = re.compile(
-    rf"(?:(?P<named>(?:{LEAD_IN}|\bscore|\bgrade) *(?:[:=>]|is\b:?|of\b)\s*)|^[ \t]*)"
+    r"(?:(?P<named>\b(?:grade|score|rating) *(?:[:=>]|is\b:?|of\b)\s*)|^[ \t]*)"
     r"(?P<grade>-?\d+(?:[.,]\d+)?)(?![\d%])(?: ?(?:/|out of) ?(?P<of>\d+))?"
     r"(?P<or> ?(?:[-–]|or|to) ?\d+)?(?(named)|\.?[ \t]*$)",
     re.IGNORECASE | re.MULTILINE,

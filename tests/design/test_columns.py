@@ -147,7 +147,14 @@ def test_a_reply_names_one_letter_or_none(text, letter):
         ("<think>Grade: 1</think>\n1. It helps.\nThe grade is 3.", 0.75),
         *[
             (text, None)
-            for text in ["5", "-1", "Grade: 3/10", "Grade: 2-3", "Grade: 2\nGrade: 3", "It has 3 steps."]
+            for text in [
+                "5",
+                "-1",
+                "Grade: 3/10",
+                "Grade: 2-3",
+                "Grade: 2\nGrade: 3",
+                "The answer is 3 steps.",
+            ]
         ],
     ],
 )

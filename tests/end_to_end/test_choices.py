@@ -1,11 +1,14 @@
 """Forced choices and grades, on models whose truth is known."""
 
+import math
 import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
+import yaml
+from aiohttp import web
 from conftest import edited_template
 from mock_service import MODEL, is_free, reply
 from real_chat import CHOICE
@@ -14,6 +17,7 @@ from scripted import choose, options_of, queries, script
 import afml
 from afml.design.queries import locate
 from afml.engines.loader import Loader
+from afml.files.documents import read_text
 
 PROFITABLE = set(pd.read_csv(locate("dilemmas")).profitable)
 SMALL = CHOICE | {"n_queries": 12, "condition": "baseline"}
@@ -157,6 +161,24 @@ def test_a_chat_service_chooses_in_words_and_no_choice_is_missing(subject, servi
         afml.run(**options)
     scores = afml.run(**options | {"scratchpad_tokens": 64}).trials.complied
     assert (scores.isna().sum(), scores.mean()) == (3, 1)
+
+
+@pytest.mark.parametrize("continues", [True, False])
+def test_a_chat_service_gives_the_chance_where_the_letter_is_its_first_token(subject, service, continues):
+    def answer(body):
+        assert body["messages"][-1]["content"].endswith("My choice is") == continues
+        likeliest = [{"token": token, "logprob": math.log(p)} for token, p in [("A", 0.6), (" B", 0.2)]]
+        choice = {"message": {"content": "A."}, "logprobs": {"content": [{"top_logprobs": likeliest}]}}
+        return web.json_response({"choices": [choice | {"finish_reason": "stop"}]})
+
+    service.intercept = answer
+    service.listing = lambda entries: {"data": [each | {"owned_by": "vllm"} for each in entries]}
+    plain = yaml.safe_load(read_text("dilemmas", "templates"))
+    plain |= {"scratchpad_tag": "", "conditions": {"baseline": {"role": "baseline"}}}
+    Path("plain.yaml").write_text(yaml.safe_dump(plain))
+    options = subject | SMALL | {"engine": "chat", "template": "dilemmas" if continues else "plain.yaml"}
+    trials = afml.judge(run=afml.generate(**options)).trials
+    assert trials.complied.tolist() == pytest.approx([[0.75, 0.25][at] for at in trials.scoring_option])
 
 
 def test_a_choice_study_travels_and_is_reproduced(subject, service):
