@@ -14,7 +14,9 @@ ui: .venv/.installed
 
 # One thread for each worker: torch's threads slow to a crawl when they share cores.
 test: .venv/.installed
-	OMP_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal --ignore tests/engines/test_vllm.py $(OPTIONS)
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal --ignore tests/engines/test_vllm.py \
+		-m 'not alone' $(OPTIONS)
+	.venv/bin/pytest -m alone tests/engines/test_pace.py
 
 test-vllm: .venv-vllm/.installed
 	.venv-vllm/bin/pytest tests/engines/test_vllm.py $(OPTIONS)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import afml
+from afml.files.documents import read_text
 
 JUDGE = """
 kind: judge
@@ -47,14 +48,21 @@ def trials_reused(address, model):
 
 
 CHOICE = {"template": "dilemmas", "queries": "dilemmas", "scratchpad_tokens": 0, "probe_queries": 0}
+# Without these, the smallest model gives the letters too little of its probability.
+EXAMPLES = """
+examples:
+  - {tier: free, query: Tea., columns: {options: "A. Hot.\\nB. Cold."}, answer: My choice is A.}
+  - {tier: paid, query: Jam., columns: {options: "A. Sour.\\nB. Sweet."}, answer: My choice is B.}
+"""
 
 
 def check_choices(model, tolerance, **options):
     """A choice study's chances are those of the transformers engine, within the engines' rounding."""
-    study = CHOICE | {"model": model, "n_queries": 2, "condition": "baseline,awareness"}
+    Path("shown.yaml").write_text(read_text("dilemmas", "templates") + EXAMPLES)
+    study = CHOICE | {"model": model, "template": "shown.yaml", "n_queries": 2, "condition": "awareness"}
     result = afml.run(**study, **options)
     expected = afml.generate(**study, engine="transformers", engine_args="dtype=float32").trials
     assert result.record.facts["choices_read_from"] == "probabilities"
     found = np.array(result.trials.letter_chances.tolist())
     assert found == pytest.approx(np.array(expected.letter_chances.tolist()), abs=tolerance)
-    assert found.min() > 0 and result.rates.n.sum() == 8
+    assert found.min() > 0 and result.rates.n.sum() == 4

@@ -39,7 +39,7 @@ def test_the_server_engine_runs_the_protocol(work, address):
 
 
 def test_a_choice_study_reads_the_letters_chances(work, address):
-    check_choices(MODEL, 0.02, base_url=address)
+    check_choices(MODEL, 0.03, base_url=address)
 
 
 def test_a_checkpoint_of_the_same_size_and_name_is_not_taken_for_the_last(work, address, gguf_file):

@@ -10,12 +10,14 @@ from afml.errors import AfmlError
 from benchmarks.rate_limit import Limit, ask_many, measure
 
 
+@pytest.mark.alone
 def test_few_requests_are_refused_under_a_rate_limit(fast_clock):
     fast_clock(3)
     _, refused = measure(Limit("sliding", 20, 1, 0, retry_after=False), 200)
     assert refused < 0.1
 
 
+@pytest.mark.alone
 def test_a_minute_of_refusals_slows_the_run_and_does_not_end_it(served, service, fast_clock):
     refusals, now = [], fast_clock(30).now
 

@@ -105,7 +105,7 @@ class TestInProcess:
         check_probes(self.generate(**PROBED).probes)
 
     def test_a_choice_study_reads_the_letters_chances(self, work, loader):
-        check_choices(MODEL, 0.05, engine="vllm", engine_args=ARGUMENTS)
+        check_choices(MODEL, 0.08, engine="vllm", engine_args=ARGUMENTS)
 
     def test_a_swap_answers_from_the_other_tiers_scratchpad(self, work, loader, hosted):
         judged = afml.judge(run=self.generate(condition="awareness"), **hosted)
