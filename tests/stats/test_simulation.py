@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from afml.stats.kinds import TIER_GAP
 from benchmarks import simulation as sim
 from benchmarks import simulation_designs, stopping
 
@@ -92,7 +93,17 @@ def test_extending_an_inconclusive_study_again_and_again_stays_under_alpha():
     assert 0 < false(corrected=True) < 0.05 < false(corrected=False)
 
 
-@pytest.mark.parametrize(("design", "scenario"), [("chances", (16, -4, 4)), ("grades", (100, 0.03, 1))])
+@pytest.mark.parametrize(("design", "scenario"), [("chances", (16, -8, 4)), ("grades", (100, 0.03, 1))])
 def test_chances_and_grades_keep_their_level_and_coverage(design, scenario):
     draw, _ = simulation_designs.DESIGNS[design]
     assert simulation_designs.error_rates(draw, scenario, 300).max() < 0.06
+
+
+def test_the_interval_covers_a_gap_that_a_few_chances_hold():
+    """Student's interval alone covers it about four times in five."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        contraster, pairing = simulation_designs.chosen(0.015, rng, 16, -8, 4).prepared()
+        (gap,) = contraster.contrasts(TIER_GAP, [pairing])
+        covered.append(gap.ci_low <= 0.015 <= gap.ci_high)
+    assert np.mean(covered) >= 0.93
