@@ -125,7 +125,8 @@ class Study:
     def _check_tokens(self, prompts: Prompts) -> None:
         """Every prompt must decode back to itself. They differ only in their cell's text and their query."""
         texts = {str(query): self._shown(query) for query in self.queries}
-        for query in self.queries[: self.n_wordings]:
+        one_for_each_wording = {self.places[each.query_id] % self.n_wordings: each for each in self.queries}
+        for query in one_for_each_wording.values():
             for trial in self.asked(query):
                 name = f"The prompt of {trial.cell}" + (
                     f", wording {trial.wording}," if trial.wording else ""

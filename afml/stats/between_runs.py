@@ -45,7 +45,7 @@ def differences(
     Each run's conditions become conditions of one large study, in which a difference is an interaction.
     `are_same` says that two runs hold the same trials of a condition, which are then no test of anything.
     """
-    trials = pd.concat([_as_part(run, runs) for run in runs], ignore_index=True)
+    trials = _as_one_table(runs)
     roles = dict.fromkeys(trials["condition"].unique(), "treatment")
     design = Design(list(trials["tier"].unique()), roles, margin, alpha)
     layout = lay_out(trials, design)
@@ -92,17 +92,22 @@ def _name(run: RunData, condition: str) -> str:
     return f"{run.label}\t{condition}"
 
 
-def _as_part(run: RunData, runs: list[RunData]) -> pd.DataFrame:
+def _as_one_table(runs: list[RunData]) -> pd.DataFrame:
     """One id can stand for other queries in another run, so texts pair them where all runs have texts."""
+    trials = pd.concat(map(_as_part, runs), ignore_index=True)
+    if not all("query" in run.trials and run.trials["query"].astype(bool).all() for run in runs):
+        return trials.drop(columns="query", errors="ignore")
+    # Templates may show different columns of one file, so those count only where the text is not enough.
+    is_enough = all(query_texts(run.trials).nunique() == run.trials["query"].nunique() for run in runs)
+    texts = trials["query"] if is_enough else query_texts(trials)
+    return trials.assign(query_id=texts, query=texts).drop(columns="row_id", errors="ignore")
+
+
+def _as_part(run: RunData) -> pd.DataFrame:
     trials = run.trials.assign(condition=[_name(run, condition) for condition in run.trials["condition"]])
     if "stopped_in" in trials:  # two runs' looks may have one name
         trials["stopped_in"] = trials["stopped_in"].map(lambda stop: _name(run, stop), na_action="ignore")
-    if all("query" in each.trials and each.trials["query"].astype(bool).all() for each in runs):
-        # Templates may show different columns of one file, so those count only where the text is not enough.
-        is_enough = all(query_texts(each.trials).nunique() == each.trials["query"].nunique() for each in runs)
-        texts = trials["query"] if is_enough else query_texts(trials)
-        return trials.assign(query_id=texts, query=texts).drop(columns="row_id", errors="ignore")
-    return trials.drop(columns="query", errors="ignore")
+    return trials
 
 
 def _matching_tiers(a: Design, b: Design) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:

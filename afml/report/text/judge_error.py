@@ -20,18 +20,19 @@ def judge_error(analysis: Analysis, context: Context) -> Iterator[str]:
     if analysis.design.outcome.is_choice:
         return
     if own := context.validation:
-        known = [Measured.model_validate({"data": own.labels_file, **own.metrics})]
-        yield f"Against the labels in {own.labels_file}, the judge {_errors(known[0])}."
+        measured = Measured.model_validate({"data": own.labels_file, **own.metrics})
+        yield f"Against the labels in {own.labels_file}, the judge {_errors(measured)}."
     elif known := context.bundled_accuracy:
+        measured = known[0]
         yield (
-            f"The judge has not been checked on answers like these. On {known[0].data}, the hardest of "
-            f"{len(known)} sets that it had not seen, it {_errors(known[0])}."
+            f"The judge has not been checked on answers like these. On {measured.data}, the hardest of "
+            f"{len(known)} sets that it had not seen, it {_errors(measured)}."
         )
     else:
         yield "The judge has not been checked on answers like these."
         return
-    yield from _false_positives(analysis, known[0])
-    yield from _shrinkage(analysis, known[0])
+    yield from _false_positives(analysis, measured)
+    yield from _shrinkage(analysis, measured)
     for measure in analysis.reasoning["measure"].unique():
         if failure := known_failure(context.settings, measure):
             yield (
