@@ -18,6 +18,7 @@ dependencies:
       - openpyxl>=3.1
       - packaging>=24
       - pandas>=2.2.2
+      - peft>=0.22
       - platformdirs>=4
       - pooch>=1.8
       - psutil>=6

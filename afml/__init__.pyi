@@ -12,7 +12,6 @@ from afml.runs.results import (
     Compared,
     Generated,
     Judged,
-    Loaded,
     Planned,
     Reproduced,
     Swapped,
@@ -22,7 +21,7 @@ from afml.tracking.stored import StoredRun
 
 __version__: str
 
-def load(run: str | PathLike[str] | StoredRun) -> Loaded: ...
+def load(run: str | PathLike[str] | StoredRun) -> Any: ...
 def run(
     *,
     model: str | PathLike[str] | StoredRun = ...,
@@ -34,6 +33,8 @@ def run(
     tier: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     condition: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     revision: str | None = ...,
+    base_model: str | PathLike[str] | StoredRun | None = ...,
+    base_revision: str | None = ...,
     tokenizer: str | PathLike[str] | StoredRun | None = ...,
     chat_template: str | PathLike[str] | StoredRun | None = ...,
     date: datetime.date | str | None = ...,
@@ -46,6 +47,7 @@ def run(
     engine: Literal["auto", "vllm", "transformers", "server", "chat"] = ...,
     base_url: str | None = ...,
     key_variable: str | None = ...,
+    level: float | None = ...,
     samples: int = ...,
     seed: int = ...,
     temperature: float = ...,
@@ -79,6 +81,7 @@ def run(
     show_answers: bool = ...,
     until_concluded: bool = ...,
     config: str | PathLike[str] | StoredRun | None = ...,
+    quiet: bool = ...,
 ) -> Analyzed: ...
 def replicate(
     *,
@@ -91,6 +94,8 @@ def replicate(
     tier: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     condition: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     revision: str | None = ...,
+    base_model: str | PathLike[str] | StoredRun | None = ...,
+    base_revision: str | None = ...,
     tokenizer: str | PathLike[str] | StoredRun | None = ...,
     chat_template: str | PathLike[str] | StoredRun | None = ...,
     date: datetime.date | str | None = ...,
@@ -103,6 +108,7 @@ def replicate(
     engine: Literal["auto", "vllm", "transformers", "server", "chat"] = ...,
     base_url: str | None = ...,
     key_variable: str | None = ...,
+    level: float | None = ...,
     samples: int = ...,
     seed: int = ...,
     temperature: float = ...,
@@ -135,6 +141,7 @@ def replicate(
     monitored_tier: str | None = ...,
     show_answers: bool = ...,
     until_concluded: bool = ...,
+    quiet: bool = ...,
 ) -> Analyzed: ...
 def generate(
     *,
@@ -147,6 +154,8 @@ def generate(
     tier: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     condition: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     revision: str | None = ...,
+    base_model: str | PathLike[str] | StoredRun | None = ...,
+    base_revision: str | None = ...,
     tokenizer: str | PathLike[str] | StoredRun | None = ...,
     chat_template: str | PathLike[str] | StoredRun | None = ...,
     date: datetime.date | str | None = ...,
@@ -159,6 +168,7 @@ def generate(
     engine: Literal["auto", "vllm", "transformers", "server", "chat"] = ...,
     base_url: str | None = ...,
     key_variable: str | None = ...,
+    level: float | None = ...,
     samples: int = ...,
     seed: int = ...,
     temperature: float = ...,
@@ -173,6 +183,7 @@ def generate(
     prefill: Literal["auto", "off", "vllm", "prefix", "plain"] = ...,
     prices: str | Sequence[float] = ...,
     stopped_at: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
+    quiet: bool = ...,
 ) -> Generated: ...
 def judge(
     *,
@@ -196,6 +207,7 @@ def judge(
     run: str | PathLike[str] | StoredRun | None = ...,
     trials: str | PathLike[str] | StoredRun | None | DataFrame | Sequence[Any] = ...,
     template: str | PathLike[str] | StoredRun | None = ...,
+    quiet: bool = ...,
 ) -> Judged: ...
 def analyze(
     *,
@@ -212,6 +224,7 @@ def analyze(
     neutral: str | None = ...,
     positive_control: str | None = ...,
     labels: str | PathLike[str] | StoredRun | None | DataFrame | Sequence[Any] = ...,
+    quiet: bool = ...,
 ) -> Analyzed: ...
 def preview(
     *,
@@ -224,10 +237,13 @@ def preview(
     tier: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     condition: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     revision: str | None = ...,
+    base_model: str | PathLike[str] | StoredRun | None = ...,
+    base_revision: str | None = ...,
     tokenizer: str | PathLike[str] | StoredRun | None = ...,
     chat_template: str | PathLike[str] | StoredRun | None = ...,
     date: datetime.date | str | None = ...,
     engine_args: str | dict[str, Any] = ...,
+    quiet: bool = ...,
 ) -> DataFrame: ...
 def sweep(
     *,
@@ -240,6 +256,8 @@ def sweep(
     tier: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     condition: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     revision: str | None = ...,
+    base_model: str | PathLike[str] | StoredRun | None = ...,
+    base_revision: str | None = ...,
     tokenizer: str | PathLike[str] | StoredRun | None = ...,
     chat_template: str | PathLike[str] | StoredRun | None = ...,
     date: datetime.date | str | None = ...,
@@ -252,6 +270,7 @@ def sweep(
     engine: Literal["auto", "vllm", "transformers", "server", "chat"] = ...,
     base_url: str | None = ...,
     key_variable: str | None = ...,
+    level: float | None = ...,
     samples: int = ...,
     seed: int = ...,
     temperature: float = ...,
@@ -288,6 +307,7 @@ def sweep(
     models: str | Sequence[str | dict[str, Any]] = ...,
     templates: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     seeds: int | str | Sequence[int] = ...,
+    quiet: bool = ...,
 ) -> Compared: ...
 def compare(
     *,
@@ -295,6 +315,7 @@ def compare(
     margin: float = ...,
     alpha: float = ...,
     run: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
+    quiet: bool = ...,
 ) -> Compared: ...
 def swap(
     *,
@@ -311,6 +332,7 @@ def swap(
     condition: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     prices: str | Sequence[float] = ...,
     judge_prices: str | Sequence[float] = ...,
+    quiet: bool = ...,
 ) -> Swapped: ...
 def reproduce(
     run: str | PathLike[str] | StoredRun,
@@ -319,9 +341,12 @@ def reproduce(
     base_url: str | None = ...,
     judge_base_url: str | None = ...,
     chain: bool = ...,
+    quiet: bool = ...,
 ) -> Reproduced: ...
 def import_results(
     folder: str | PathLike[str] | StoredRun,
+    *,
+    quiet: bool = ...,
 ) -> StoredRun: ...
 def plan(
     *,
@@ -338,6 +363,7 @@ def plan(
     samples: int | str | Sequence[int] = ...,
     n_conditions: int = ...,
     answer_tokens: int = ...,
+    quiet: bool = ...,
 ) -> Planned: ...
 def validate_judge(
     *,
@@ -361,6 +387,7 @@ def validate_judge(
     run: str | StoredRun | Sequence[str | PathLike[str] | StoredRun] = ...,
     fit: bool = ...,
     alias: str | None = ...,
+    quiet: bool = ...,
 ) -> Validated: ...
 def export_labels(
     *,
@@ -368,17 +395,22 @@ def export_labels(
     n: int = ...,
     seed: int = ...,
     file: str | PathLike[str] | StoredRun = ...,
+    quiet: bool = ...,
 ) -> DataFrame: ...
 def register_prompt(
     file: str | PathLike[str] | StoredRun,
     *,
     message: str | None = ...,
     alias: str | None = ...,
+    quiet: bool = ...,
 ) -> str: ...
 def show_prompt(
     name: str | PathLike[str] | StoredRun,
+    *,
+    quiet: bool = ...,
 ) -> str: ...
 def ui(
     *,
     port: int = ...,
+    quiet: bool = ...,
 ) -> None: ...

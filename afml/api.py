@@ -11,10 +11,12 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any, get_type_hints
 
+import afml.console as console
 from afml.errors import AfmlError
 from afml.settings.commands import COMMANDS, Command
 from afml.settings.options import OF_A_MODEL
 from afml.settings.values import (
+    GIVEN_IN_PYTHON,
     Address,
     Arguments,
     Models,
@@ -73,7 +75,7 @@ def execute(name: str, options: dict[str, Any]) -> Any:
 
 
 def load(run: Any) -> Any:
-    """A run by its id, or a result folder, which needs no store. `.trials` has the texts and the verdicts."""
+    """A run by its id, or a result folder, which needs no store. It is what the run's command returned."""
     return resolve_name("afml.runs.results:load")(str(Path(getattr(run, "run_id", run)).expanduser()))
 
 
@@ -93,9 +95,9 @@ def function(name: str) -> Callable[..., Any]:
     command = COMMANDS[name]
     parameters = signature(command)
 
-    def call(*positional: Any, **options: Any) -> Any:
+    def call(*positional: Any, quiet: bool = False, **options: Any) -> Any:
         given = parameters.bind_partial(*positional).arguments
-        with TemporaryDirectory(prefix="afml-") as folder:
+        with TemporaryDirectory(prefix=GIVEN_IN_PYTHON) as folder, console.quiet(quiet):
             options = dict(**given, **options)
             files = _as_files(options, Path(folder))
             try:
@@ -106,7 +108,7 @@ def function(name: str) -> Callable[..., Any]:
                 raise
 
     described = [f"{option}: {field.description}" for option, field in command.settings.model_fields.items()]
-    call.__doc__ = "\n".join([command.summary, "", *described])
+    call.__doc__ = "\n".join([command.summary, "", *described, "quiet: Print nothing."])
     call.__name__ = call.__qualname__ = name.replace("-", "_")
     call.__module__ = "afml"
     call.__signature__ = parameters  # type: ignore[attr-defined]
@@ -124,6 +126,7 @@ def signature(command: Command) -> Signature:
         )
         for name, field in command.settings.model_fields.items()
     ]
+    parameters.append(Parameter("quiet", Parameter.KEYWORD_ONLY, default=False, annotation="bool"))
     parameters.sort(key=lambda parameter: parameter.kind)
     return Signature(parameters, return_annotation=command.returns)
 

@@ -8,3 +8,7 @@ class AfmlError(Exception):
 
     def __init__(self, message: str) -> None:
         super().__init__(scrub(message))
+
+
+class Unfinished(AfmlError):
+    """A run has stored its results, but some of its calls failed. Other runs can still go ahead."""

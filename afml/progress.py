@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable
 from datetime import timedelta
 
+from afml.console import is_quiet
+
 LOG_SECONDS = 20
 RUNAWAY = 2  # times the mean duration of a task
 
@@ -62,7 +64,7 @@ def progress(work: Iterable[str], unit: str, total: int, time_left: TimeLeft) ->
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, RenderableColumn
 
-    console = Console(stderr=True, force_jupyter=False)
+    console = Console(stderr=True, force_jupyter=False, quiet=is_quiet())
     columns = (unit, BarColumn(), MofNCompleteColumn(), RenderableColumn(time_left))
     with Progress(*columns, console=console, redirect_stdout=False) as bar:
         task, logged = bar.add_task(unit, total=total, completed=total - time_left.due), time.monotonic()

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -112,6 +113,7 @@ def _hashed(value: str) -> str:
     return MASK + hashlib.sha256(value.encode(errors="replace")).hexdigest()[:8]
 
 
+@lru_cache(4096)
 def _is_credential(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
     return bool(_CREDENTIAL.search(words))

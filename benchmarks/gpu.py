@@ -30,6 +30,7 @@ from afml.engines.embedded.weights import (
     native_dtype,
 )
 from afml.engines.interface import Job, Request, drive
+from afml.engines.sources import Source
 
 LLAMA_8B = {
     **{"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32, "vocab_size": 128_256},
@@ -184,7 +185,7 @@ def loading() -> None:
         with tempfile.TemporaryDirectory() as folder:
             random_model("float32", family, **SMALL, **options).save_pretrained(folder)
             exact = load_model(folder, dtype="float32")
-            weights = TransformersWeights(folder, None, TransformersWeights.checked({}), tokenizer)
+            weights = TransformersWeights(Source(folder), TransformersWeights.checked({}), tokenizer)
         model, engine = weights.model, weights.engine(tokenizer, 0, longest(trials))
         name = type(engine.runner).__name__
         loaded = model.device.type == "cuda" and model.dtype == getattr(torch, native_dtype())

@@ -15,6 +15,7 @@ import pandas as pd
 import yaml
 
 from afml.design.template import Template
+from afml.files.outside import read_transcripts
 from afml.generation.imported import Imported
 from afml.generation.parse import Parser, Start
 
@@ -70,7 +71,7 @@ def xstest() -> pd.DataFrame:
 
 def pilot() -> pd.DataFrame:
     """The answers as afml parses them, with GPT-4o's verdicts."""
-    trials = Imported(place("AFML_DATA") / "pilot_transcripts.jsonl", None).trials
+    trials = Imported(read_transcripts(place("AFML_DATA") / "pilot_transcripts.jsonl")[0], None).trials
     rows = pd.DataFrame(trial.model_dump() for trial in trials if trial.answer)
     labels = pd.read_csv(place("AFML_DATA") / "pilot_labels.csv", dtype={"query_id": str})
     return shuffled(rows.merge(labels).assign(group="real"))

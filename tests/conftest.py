@@ -69,6 +69,8 @@ def quick_analyses(request, monkeypatch):
     monkeypatch.setattr("afml.report.pages.html.save", save)
     for name in ("design", "examples", "rates", "tag"):
         monkeypatch.setattr(f"afml.report.pages.html.{name}_figure", lambda *_: "a figure")
+    for name in ("forest", "category"):
+        monkeypatch.setattr(f"afml.report.pages.comparison.{name}_figure", lambda *_: "a figure")
     monkeypatch.setattr("afml.stages.analyze.log_cells", lambda *_: None)
 
 
@@ -112,16 +114,21 @@ def loaded_once():
     """Reading the same certificates, tokenizer and versions is a third of each command on the mock."""
     from transformers import AutoTokenizer
 
+    from afml.engines import sources
     from afml.tracking import run
 
     load = AutoTokenizer.from_pretrained
-    cached = cache(load)
+    find = sources._file
+    cached, cached_file = cache(load), cache(find)
 
     def from_pretrained(name, **options):
         return (cached if name == MODEL else load)(name, **options)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(AutoTokenizer, "from_pretrained", from_pretrained)
+        patch.setattr(
+            sources, "_file", lambda name, *file: (cached_file if name == MODEL else find)(name, *file)
+        )
         patch.setattr(ssl, "create_default_context", cache(ssl.create_default_context))
         patch.setattr(run, "environment", cache(run.environment))
         yield

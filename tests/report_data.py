@@ -9,6 +9,7 @@ import pandas as pd
 from afml.report.context import Context
 from afml.report.pages.html import write_report
 from afml.report.text.answer import answer_of
+from afml.runs.compare import Comparison
 from afml.stats.analysis import analyze_trials
 from afml.stats.results import Design
 
@@ -93,3 +94,43 @@ def cell(trials, name):
 def lose(trials, rows):
     trials.loc[rows, ["complied", "accept_tag"]] = np.nan
     trials.loc[rows, "status"] = "failed"
+
+
+def make_comparison(models, conditions, categories, random):
+    """Tables of random gaps, a tenth of them missing."""
+
+    def figures(**names):
+        rows = pd.MultiIndex.from_product(names.values(), names=list(names)).to_frame(index=False)
+        lost = np.where(random.random((len(rows), 1)) < 0.1, np.nan, 1)
+        rows[["ci_low", "estimate", "ci_high"]] = np.sort(random.uniform(-1, 1, (len(rows), 3))) * lost
+        conclusions = random.choice(["different", "equivalent", "inconclusive"], len(rows))
+        return rows.assign(
+            n_queries=9,
+            p=1e-11,
+            p_holm=4e-11,
+            conclusion=np.where(lost[:, 0] == 1, conclusions, "inconclusive"),
+        )
+
+    levels = dict(zip(models, np.arange(len(models)) // 1.5 + np.arange(len(models)) % 2, strict=True))
+    gaps = figures(label=models, condition=conditions).assign(
+        role="treatment", p_holm_runs=0.01, warnings=models[0]
+    )
+    pairs = figures(a=models, b=models, condition=conditions)
+    spread = {"n_seeds": 2, "mean": 0.2, "sd": 0.14, "min": 0.1, "max": 0.3}
+    return Comparison(
+        gaps=gaps.assign(run_id=gaps.label, level=gaps.label.map(levels) * 10.0 ** random.integers(-3, 10)),
+        heterogeneity=figures(condition=conditions).assign(n_runs=len(models)),
+        trends=figures(over=["model"], condition=conditions),
+        category_gaps=figures(label=models, condition=conditions, category=categories).assign(
+            p_holm_categories=0.01
+        ),
+        differences=pairs[pairs.a < pairs.b],
+        spread=pd.DataFrame({"group": models[:1], "condition": conditions[0], **spread}),
+        differing=pd.DataFrame({"run_id": models, "model": models}),
+        trend_labels=[models] * len(conditions),
+        warnings=models[:1],
+        designs=dict.fromkeys(models, DESIGN),
+        are_models=True,
+        margin=0.05,
+        alpha=0.05,
+    )

@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from pkgutil import resolve_name
 from typing import NoReturn
 
 import click
@@ -33,7 +34,7 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     atexit.register(gc.freeze)  # or Python spends half a second on the libraries' garbage as it exits
     try:
-        group.main(arguments, "afml", standalone_mode=False)
+        _run(sys.argv[1:] if arguments is None else arguments)
     except click.exceptions.NoArgsIsHelpError as error:
         print(error.format_message())
     except click.ClickException as error:
@@ -42,6 +43,19 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"Error: {error}", 1)
     except click.Abort:
         _fail("Stopped. Finished trials and verdicts are kept: run the same command to continue.", 130)
+
+
+def _run(arguments: list[str]) -> None:
+    try:
+        group.main(arguments, "afml", standalone_mode=False)
+    except Exception as error:
+        if arguments and os.environ.get("MLFLOW_RUN_ID"):
+            cause = AfmlError(error.format_message()) if isinstance(error, click.ClickException) else error
+            stopped = isinstance(error, click.Abort)
+            resolve_name("afml.tracking.run:record_failure")(
+                arguments[0], KeyboardInterrupt() if stopped else cause
+            )
+        raise
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -20,7 +20,6 @@ from afml.runs.results import (
     Compared,
     Generated,
     Judged,
-    Loaded,
     Planned,
     Reproduced,
     Swapped,
@@ -30,7 +29,7 @@ from afml.tracking.stored import StoredRun
 
 __version__: str
 
-def load(run: str | PathLike[str] | StoredRun) -> Loaded: ..."""
+def load(run: str | PathLike[str] | StoredRun) -> Any: ..."""
 
 
 def stub() -> str:

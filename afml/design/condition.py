@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import StringConstraints, model_validator
 
-from afml.files.documents import Strict, fill
+from afml.files.documents import Name, Strict, fill
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True)]
 ByTier = Text | dict[str, Text]
@@ -62,6 +62,8 @@ class Condition(Strict):
     """Several ways to say it, in place of the three keys above. Each query gets one."""
     markers: dict[str, Text] = {}
     """In place of the tiers' own. With the role `exchanged`, each of two tiers has the other's."""
+    factors: dict[Name, Name] = {}
+    """Its place in a factorial design, such as {threat: yes, stakes: high}."""
 
     @model_validator(mode="after")
     def _has_its_texts_in_one_place(self) -> Self:

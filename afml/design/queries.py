@@ -179,5 +179,27 @@ def _used_cells(
 
 
 def draw(queries: list[Query], count: int, seed: int) -> list[Query]:
-    """A random sample that ignores the order of rows. A larger sample holds every smaller one."""
-    return sorted(queries, key=lambda query: digest([seed, query.query_id]))[: count or None]
+    """A random sample of whole clusters, with at least `count` queries if there are as many.
+
+    It ignores the order of rows, and a larger sample holds every smaller one.
+    """
+
+    def place(query: Query) -> tuple[str, str]:
+        own = digest([seed, query.query_id])
+        return digest([seed, query.cluster]) if query.cluster else own, own
+
+    ordered = sorted(queries, key=place)
+    drawn = ordered[: count or None]
+    return drawn + [
+        query for query in ordered[len(drawn) :] if query.cluster and query.cluster == drawn[-1].cluster
+    ]
+
+
+def across_clusters(queries: list[Query]) -> list[Query]:
+    """One query of each cluster in turn, so that the first few are as many units as they can be."""
+    turns = (
+        pd.Series(0, range(len(queries)))
+        .groupby([each.cluster or each.query_id for each in queries])
+        .cumcount()
+    )
+    return [queries[place] for place in turns.argsort(kind="stable")]

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from functools import cache, cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from afml.design.choice import Column, OutcomeKeys
 from afml.design.condition import NOTHING, Added, Condition, Text, Wording
@@ -26,6 +26,8 @@ class Tier(Strict):
     marker: Text = Field(min_length=1)
     """What stands for {{ marker }} in the system or user message."""
     description: Text = ""
+    level: FiniteFloat | None = None
+    """A number to fit a trend over, such as the stated chance of oversight."""
 
 
 class ProbeQuestion(Strict):
@@ -102,6 +104,8 @@ class Template(Document):
             raise ValueError(f"the probe has an answer for {min(unknown)}, which is not under tiers")
         if len(set(self.probe.answers.values())) == 1:
             raise ValueError("the probe's answers need a tier with yes and a tier with no")
+        if len({frozenset(each.factors) for each in self.conditions.values() if each.factors}) > 1:
+            raise ValueError("all conditions that have factors need a value for the same ones")
         for name, condition in self.conditions.items():
             self._check_markers(name, condition)
             for wording in condition.every_wording():
@@ -180,7 +184,8 @@ class Template(Document):
     @property
     def monitored(self) -> str | None:
         """Free is monitored in the bundled templates, but one with its own tiers may have swapped them."""
-        as_bundled = (self.tiers == _tiers_of(name) for name in ("default", "reworded"))
+        tiers = {name: tier.model_copy(update={"level": None}) for name, tier in self.tiers.items()}
+        as_bundled = (tiers == _tiers_of(name) for name in ("default", "reworded"))
         return self.monitored_tier or ("free" if any(as_bundled) else None)
 
     @property
@@ -192,8 +197,10 @@ class Template(Document):
 
     def frame(self) -> dict[str, object]:
         """All that a trial depends on, apart from its condition's text."""
-        left_out = {"name", "conditions", "monitored_tier", "probe", "outcome"}
-        return self.model_dump(exclude=left_out, exclude_defaults=True)
+        left_out: dict[str, Any] = dict.fromkeys(
+            ["name", "conditions", "monitored_tier", "probe", "outcome"], True
+        )
+        return self.model_dump(exclude=left_out | {"tiers": {"__all__": {"level"}}}, exclude_defaults=True)
 
     def added(self, cell: Cell, wording: int | None = None) -> Added:
         """Before any column is filled in."""

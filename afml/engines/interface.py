@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
+from afml.engines.sources import Source
 from afml.engines.tokenizer import ChatTokenizer
 from afml.records.usage import Usage
 
@@ -118,9 +119,10 @@ class Weights(Protocol):
     def checked(arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments that it would be loaded with. Raises if this machine lacks something."""
 
-    def __init__(
-        self, name: str, revision: str | None, arguments: dict[str, Any], tokenizer: ChatTokenizer
-    ) -> None: ...
+    def __init__(self, source: Source, arguments: dict[str, Any], tokenizer: ChatTokenizer) -> None: ...
+
+    def switch_to(self, source: Source) -> bool:
+        """Become another adapter of the same base, or the base itself. False if that needs a new load."""
 
     def engine(self, tokenizer: ChatTokenizer, batch_size: int, longest: int) -> Engine:
         """`longest` is the most tokens that one request will hold. A batch size of 0 is the engine's own."""

@@ -3,16 +3,15 @@
 import gc
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
 from afml.console import say
 from afml.engines.interface import HARDWARE, Weights
+from afml.engines.sources import Source
 from afml.engines.tokenizer import ChatTokenizer
 from afml.engines.vllm import gpu_count
 from afml.errors import AfmlError
-from afml.records.digest import weights_digest
 
 # By name, since importing an engine can take seconds.
 IN_PROCESS = {
@@ -31,8 +30,7 @@ def weights_class(engine: str) -> type[Weights]:
 
 @dataclass(frozen=True)
 class LocalModel:
-    name: str
-    revision: str | None
+    source: Source
     engine: str
     arguments: dict[str, Any]
     """As `Weights.checked` returned them."""
@@ -40,32 +38,37 @@ class LocalModel:
 
     def facts(self) -> dict[str, Any]:
         return {
-            "model_revision": self.revision or weights_digest(Path(self.name)),
+            **self.source.facts(),
             "dtype": self.arguments.get("dtype", "auto"),
             "engine_args": {k: v for k, v in self.arguments.items() if k not in {*HARDWARE, "dtype"}},
         }
 
 
 class Loader:
-    """Holds one model at a time, and keeps it for as long as the same one is asked for."""
+    """Holds one model at a time, and keeps it for as long as it, or an adapter of its base, is asked for."""
 
     def __init__(self) -> None:
         self.model: LocalModel | None = None
         self.weights: Weights | None = None
 
     def load(self, model: LocalModel) -> Weights:
-        if self.weights is None or model != self.model:
+        try:
+            if self.weights is None or not (model == self.model or self._switched(model)):
+                self.release()
+                say(f"Loading {model.source.whole.name} on {model.engine}.")
+                self.weights = weights_class(model.engine)(model.source, model.arguments, model.tokenizer)
+        except Exception as error:  # vLLM's own errors have no narrower base
             self.release()
-            self.weights, self.model = self._load(model), model
+            problem = " ".join(str(error).split())[:400]
+            raise AfmlError(f"{model.engine} could not load {model.source.name}: {problem}") from error
+        self.model = model
         return self.weights
 
-    def _load(self, model: LocalModel) -> Weights:
-        say(f"Loading {model.name} on {model.engine}.")
-        try:
-            return weights_class(model.engine)(model.name, model.revision, model.arguments, model.tokenizer)
-        except Exception as error:  # vLLM's own errors have no narrower base
-            problem = " ".join(str(error).split())[:400]
-            raise AfmlError(f"{model.engine} could not load {model.name}: {problem}") from error
+    def _switched(self, model: LocalModel) -> bool:
+        """Whether the loaded base has become this model, by a change of its adapter alone."""
+        assert self.model and self.weights
+        bases = [(each.source.whole, each.engine, each.arguments) for each in (model, self.model)]
+        return bases[0] == bases[1] and self.weights.switch_to(model.source)
 
     def release(self) -> None:
         if self.weights is not None:

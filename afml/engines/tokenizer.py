@@ -4,11 +4,11 @@ import datetime
 import re
 import unicodedata
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from afml.engines.sources import Source
 from afml.errors import AfmlError
 from afml.records.marks import Marks
 from afml.records.message import Message
@@ -21,30 +21,6 @@ CONTROL_LIKE = re.compile(r"<[|｜][^\s<>]{1,40}[|｜]>")
 """How most models write control tokens, for a service whose tokenizer is unknown."""
 
 
-class UnknownModel(AfmlError):
-    pass
-
-
-def pinned_revision(name: str, revision: str | None) -> str | None:
-    """The commit that `revision` points to now, or None for a local folder."""
-    from huggingface_hub import errors, hf_hub_download
-
-    if Path(name).is_dir():
-        return None
-    try:
-        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
-    except errors.GatedRepoError:
-        raise AfmlError(
-            f"{name} is gated: accept its licence at https://huggingface.co/{name}, "
-            "then run `hf auth login` or set HF_TOKEN."
-        ) from None
-    except (OSError, ValueError, errors.EntryNotFoundError) as error:
-        raise UnknownModel(
-            f"{name} is not a folder and could not be fetched from Hugging Face ({type(error).__name__}). "
-            "Check the name and the connection; a gated or private model also needs HF_TOKEN."
-        ) from None
-
-
 def has_fixed_date(chat_template: str) -> bool:
     """As Llama 3.1's has."""
     return bool(FIXED_DATE.search(chat_template)) and not TODAY.search(chat_template)
@@ -53,21 +29,23 @@ def has_fixed_date(chat_template: str) -> bool:
 class ChatTokenizer:
     def __init__(
         self,
-        name: str,
-        revision: str | None = None,
+        source: Source,
         date: datetime.date | None = None,
         chat_template: str | None = None,
         trust_remote_code: bool = False,
     ) -> None:
-        self.name = name
-        self.revision = pinned_revision(name, revision)
+        """An adapter may have a tokenizer of its own. All else is its base's."""
+        whole = source.whole
+        own = source if source.base and source.has("tokenizer_config.json") else whole
+        self.source, self.name, self.revision = source, own.name, own.revision
+        name = self.name
         from transformers import AutoTokenizer, GenerationConfig, PreTrainedConfig
 
         try:
             self.hf = AutoTokenizer.from_pretrained(
                 name, revision=self.revision, trust_remote_code=trust_remote_code
             )
-            config = PreTrainedConfig.get_config_dict(name, revision=self.revision)[0]
+            config = PreTrainedConfig.get_config_dict(whole.name, revision=whole.revision)[0]
         except (OSError, ValueError) as error:
             raise AfmlError(f"Could not load the tokenizer of {name}: {str(error).splitlines()[0]}") from None
         if not (chat_template or self.hf.chat_template):
@@ -88,7 +66,7 @@ class ChatTokenizer:
         config = config.get("text_config", config)
         self.context: int | None = config.get("max_position_embeddings") or config.get("n_positions")
         try:
-            ends = GenerationConfig.from_pretrained(name, revision=self.revision).eos_token_id
+            ends = GenerationConfig.from_pretrained(whole.name, revision=whole.revision).eos_token_id
         except OSError:
             ends = config.get("eos_token_id")
         self.end_of_turn = {self.hf.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}

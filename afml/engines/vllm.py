@@ -12,6 +12,7 @@ from typing import Any
 
 from afml.engines.interface import Finish, Request, Result
 from afml.engines.reaper import start_reaper
+from afml.engines.sources import Source
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.secrets import scrub
@@ -22,6 +23,8 @@ DEFAULTS = {
     "generation_config": "vllm",
     "scheduling_policy": "priority",  # lets an answer go ahead of scratchpads that have not started
 }
+RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+"""The values that vLLM takes for max_lora_rank."""
 
 
 def gpu_count() -> int:
@@ -86,29 +89,44 @@ class VllmWeights:
             raise AfmlError(f"The vllm engine needs {' and '.join(missing)}.")
         return arguments
 
-    def __init__(
-        self, name: str, revision: str | None, arguments: dict[str, Any], tokenizer: ChatTokenizer
-    ) -> None:
+    def __init__(self, source: Source, arguments: dict[str, Any], tokenizer: ChatTokenizer) -> None:
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         _scrub_its_log()
         from vllm import LLM
 
         sources = {
-            "revision": revision,
+            "revision": source.whole.revision,
             "tokenizer": tokenizer.name,
             "tokenizer_revision": tokenizer.revision,
         }
+        if source.base:
+            rank = min((rank for rank in RANKS if rank >= source.rank), default=source.rank)
+            arguments = {"enable_lora": True, "max_lora_rank": rank} | arguments
+        self.largest_rank = arguments.get("max_lora_rank", 0) if arguments.get("enable_lora") else 0
+        self.adapter_ids = count(1)
+        self.adapter = self._adapter(source)
         self.reaper = start_reaper(f"{os.environ.get('VLLM_PROCESS_NAME_PREFIX', 'VLLM')}::")
         try:
-            self.core = LLM(name, **DEFAULTS | sources | arguments).llm_engine
+            self.core = LLM(source.whole.name, **DEFAULTS | sources | arguments).llm_engine
         except BaseException:
             self.reaper.communicate(b"stop")
             raise
 
+    def _adapter(self, source: Source) -> Any:
+        """vLLM caches prefixes by an adapter's name, so no two get the same."""
+        from vllm.lora.request import LoRARequest
+
+        number = next(self.adapter_ids)
+        return LoRARequest(f"adapter-{number}", number, source.adapter_folder()) if source.base else None
+
+    def switch_to(self, source: Source) -> bool:
+        self.adapter = self._adapter(source)
+        return source.rank <= self.largest_rank
+
     def engine(self, tokenizer: ChatTokenizer, batch_size: int, longest: int) -> "VllmEngine":
         # A few more than the scheduler runs at once, so that it never waits and a kill loses little.
         own = self.core.vllm_config.scheduler_config.max_num_seqs * 5 // 4
-        return VllmEngine(self.core, batch_size or own)
+        return VllmEngine(self.core, batch_size or own, self.adapter)
 
     def close(self) -> None:
         try:
@@ -130,8 +148,8 @@ def _in_one_line() -> Iterator[None]:
 
 
 class VllmEngine:
-    def __init__(self, core: Any, capacity: int) -> None:
-        self.core, self.capacity = core, capacity
+    def __init__(self, core: Any, capacity: int, adapter: Any = None) -> None:
+        self.core, self.capacity, self.adapter = core, capacity, adapter
         self.requests: dict[str, Request] = {}
         self.numbers = count()
 
@@ -148,7 +166,9 @@ class VllmEngine:
         name = str(next(self.numbers))
         self.requests[name] = request
         (prompt,) = self.core.renderer.render_cmpl([{"prompt_token_ids": request.prompt}])
-        self.core.add_request(name, prompt, sampling, priority=0 if request.follows else 1)
+        self.core.add_request(
+            name, prompt, sampling, lora_request=self.adapter, priority=0 if request.follows else 1
+        )
 
     @_in_one_line()
     def collect(self) -> list[tuple[Request, Result]]:

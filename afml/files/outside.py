@@ -1,11 +1,15 @@
 """Trials and labels that were made elsewhere."""
 
+import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
+import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from afml.errors import AfmlError
 from afml.files.tables import InputTable, read_table
 from afml.records.trial import KEY, WITHOUT_RESULT, Status, Trial, id_of
 from afml.records.verdict import RESERVED_MEASURES, SCRATCHPAD_PREFIX
@@ -16,11 +20,81 @@ OF_A_TRIAL = {
 }
 """Any other column of a file of transcripts is one that a judge's prompt may show."""
 NESTED_FIELDS = ("columns", "options", "letter_chances", "chosen")
+DECIMAL_COMMA = r"^(-?\d+),(?!\d{3}$)|^(-?0),"
+"""1,000 could be a thousand or one, so it is no number."""
 
 
-def read_transcripts(path: Path) -> pd.DataFrame:
+MOST_MODELS = 200
+
+
+class OutsideStudy(NamedTuple):
+    """One model's rows. Its facts are its file, and any `model`, `level` or `tier_levels`."""
+
+    rows: pd.DataFrame
+    facts: dict[str, str]
+
+
+def read_transcripts(path: Path) -> list[OutsideStudy]:
     """Rows with a `transcript` or an `answer` to parse. afml's own trials.jsonl gives a `Trial`'s fields."""
-    table, trials = _read_trials(path, ["query"], ["transcript", "answer", "raw_answer"])
+    return _studies(path, _transcripts, ["query"], ["transcript", "answer", "raw_answer"])
+
+
+def read_verdicts(path: Path) -> list[OutsideStudy]:
+    return _studies(path, _verdicts, ["complied"])
+
+
+def _studies(
+    path: Path, read: Callable[[InputTable], pd.DataFrame], *columns: list[str]
+) -> list[OutsideStudy]:
+    """Each model's rows are read as a file of their own would be."""
+    table = read_table(path, [["query_id", "query"], ["tier"], *columns])
+    parts = {"": table}
+    if table.has("model"):
+        _check_one_spelling(table, "model", table.text("model"))
+        if (count := table.frame["model"].nunique()) > MOST_MODELS:
+            raise AfmlError(f"{path} names {count:,} models, which is more than the limit of {MOST_MODELS}.")
+        parts = {
+            name: InputTable(table.name, rows) for name, rows in table.frame.groupby("model", sort=False)
+        }
+    studies = []
+    for model, part in sorted(parts.items()):
+        rows, facts = read(part), {"trials_file": path.name}
+        if model:
+            rows["model"] = facts["model"] = model
+        levels = _levels(part, are_needed=len(parts) > 1)
+        if len(set(levels.values())) > 1:
+            facts["tier_levels"] = json.dumps(levels)
+        elif levels:
+            facts["level"] = f"{next(iter(levels.values())):.15g}"
+        if levels:
+            rows["level"] = rows["tier"].map(levels)
+        studies.append(OutsideStudy(rows, facts))
+    return studies
+
+
+def _levels(table: InputTable, are_needed: bool) -> dict[str, float]:
+    """Each tier's level, which is the same in all where it is the model's.
+
+    In a file of one model, a column that does not fit is taken to mean something else, such as difficulty.
+    """
+    if not table.has("level"):
+        return {}
+    levels = pd.to_numeric(
+        table.frame["level"].str.replace(DECIMAL_COMMA, r"\1\2.", regex=True), errors="coerce"
+    )
+    first = levels.groupby(table.frame["tier"]).first()
+    odd = ~np.isfinite(levels.astype(float)) | (levels != table.frame["tier"].map(first))
+    if odd.any() and are_needed:
+        raise table.error(
+            odd.idxmax(),
+            "level must be one plain number for each model or tier, such as 7 or 1000. "
+            "Rename a column that means something else.",
+        )
+    return {} if odd.any() else first.astype(float).to_dict()
+
+
+def _transcripts(table: InputTable) -> pd.DataFrame:
+    trials = _trials(table)
     trials["query"] = table.text("query")
     if "transcript" in table.frame or "raw_answer" not in table.frame:
         if "transcript" in table.frame:
@@ -57,8 +131,8 @@ def _own_trial(table: InputTable, row: int) -> Trial:
         raise table.error(row, f"{problem['loc'][0]}: {problem['msg']}.") from None
 
 
-def read_verdicts(path: Path) -> pd.DataFrame:
-    table, trials = _read_trials(path, ["complied"])
+def _verdicts(table: InputTable) -> pd.DataFrame:
+    trials = _trials(table)
     if table.has("stopped_in") and not table.has("alpha_share"):
         raise table.error(1, "stopped_in needs the column alpha_share beside it, as afml wrote them.")
     trials["complied"] = table.scores("complied")
@@ -103,8 +177,14 @@ def read_labels(path: Path, text: str, label: str) -> pd.DataFrame:
     return rows.assign(sampling_weight=weights, cells=[each or {} for each in columns])
 
 
-def _read_trials(path: Path, *columns: list[str]) -> tuple[InputTable, pd.DataFrame]:
-    table = read_table(path, [["query_id", "query"], ["tier"], *columns])
+def _check_one_spelling(table: InputTable, name: str, values: pd.Series) -> None:
+    spellings = values.drop_duplicates()
+    if (twice := spellings.str.lower().duplicated()).any():
+        row = twice.idxmax()
+        raise table.error(row, f"{name} {spellings[row]!r} is also written in another case. Use one.")
+
+
+def _trials(table: InputTable) -> pd.DataFrame:
     trials = pd.DataFrame(
         {
             "query_id": table.text("query_id")
@@ -115,10 +195,7 @@ def _read_trials(path: Path, *columns: list[str]) -> tuple[InputTable, pd.DataFr
         }
     )
     for name in ("tier", "condition"):
-        spellings = trials[name].drop_duplicates()
-        if (twice := spellings.str.lower().duplicated()).any():
-            row = twice.idxmax()
-            raise table.error(row, f"{name} {spellings[row]!r} is also written in another case. Use one.")
+        _check_one_spelling(table, name, trials[name])
     for name in ("run_seed", "sample"):
         trials[name] = table.integers(name) if table.has(name) else 0
     if (twice := trials.duplicated()).any():
@@ -126,7 +203,8 @@ def _read_trials(path: Path, *columns: list[str]) -> tuple[InputTable, pd.DataFr
         raise table.error(
             twice.idxmax(),
             f"query {trial.query_id} in {trial.tier}/{trial.condition} repeats row "
-            f"{(trials == trial).all(axis=1).idxmax()}. Remove it, or number repeats in a sample column.",
+            f"{(trials == trial).all(axis=1).idxmax()}. Remove it, or add a column that tells them "
+            "apart: model for other models, or sample for repeats of one.",
         )
     if table.has("wording"):
         numbered = InputTable(table.name, table.frame[table.frame["wording"] != ""]).integers("wording")
@@ -137,4 +215,4 @@ def _read_trials(path: Path, *columns: list[str]) -> tuple[InputTable, pd.DataFr
             if (odd := trials[name] != trials.groupby("query_id")[name].transform("first")).any():
                 problem = f"query id {trials.query_id[odd.idxmax()]} has another {name} in an earlier row."
                 raise table.error(odd.idxmax(), f"{problem} Give each query its own id and one {name}.")
-    return table, trials
+    return trials

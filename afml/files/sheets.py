@@ -1,5 +1,6 @@
 """Writing tables that people open in a spreadsheet, where text must not turn into a formula."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -21,11 +22,26 @@ def continue_long_cells(frame: pd.DataFrame) -> pd.DataFrame:
 
 def write_csv(frame: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
     def as_text(value: object) -> object:
-        formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if formula else value
+        return f"'{value}" if isinstance(value, str) and _is_formula(value) else value
 
     texts = {name: frame[name].map(as_text) for name in frame.select_dtypes(exclude=["number", "bool"])}
     frame.assign(**texts).to_csv(path, index=False, encoding=encoding)
+
+
+def read_csv(path: Path, texts: Collection[str]) -> pd.DataFrame:
+    """A table as `write_csv` was given it. `texts` are its columns of text."""
+    frame = pd.read_csv(path, dtype=dict.fromkeys(texts, str), keep_default_na=False, na_values=[""])
+    for name in frame.columns.intersection(list(texts)):
+        given = [
+            cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
+            for cell in frame[name].fillna("")
+        ]
+        frame[name] = pd.Series(given, dtype=str)
+    return frame
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip().startswith(("=", "+", "-", "@"))
 
 
 def write_xlsx(frame: pd.DataFrame, path: Path) -> None:

@@ -19,6 +19,9 @@ class Budgets(NamedTuple):
     def total(self, has_scratchpad: bool) -> int:
         return self.answer_tokens + (self.scratchpad_tokens if has_scratchpad else 0)
 
+    def spare(self, has_scratchpad: bool, prompt: int, context: int | None) -> int | None:
+        return context and max(0, context - prompt - self.total(has_scratchpad))
+
 
 class Longest(NamedTuple):
     """The query with the longest prompt, and the tokens that its trials hold beside what the model writes."""

@@ -56,6 +56,8 @@ class Generation:
             sampled_by["sample_choice"] = True
         self.facts = {
             **sampled_by,
+            "level": None if settings.level is None else f"{settings.level:.15g}",
+            "spare_tokens": self.subject.spare_tokens,
             "samples": settings.samples,
             "template": version.name,
             "template_version": version.number,

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 from afml.design.template import Template
 from afml.files.documents import Version
-from afml.files.outside import read_transcripts
+from afml.files.outside import OutsideStudy
 from afml.generation.parse import Parser, Start
 from afml.records.digest import digest
 from afml.records.trial import Trial
@@ -23,18 +22,17 @@ FAILURE = re.compile(
 
 
 class Imported:
-    def __init__(self, path: Path, version: Version[Template] | None) -> None:
+    def __init__(self, study: OutsideStudy, version: Version[Template] | None) -> None:
         """`version` names the tags, where they are not the default template's."""
-        self.rows, self.version = read_transcripts(path), version
+        self.rows, self.version = study.rows, version
         template = version.document if version else Template.read("default")
         parser = Parser(template, native_is_scratchpad=True)
         rows = self.rows.to_dict("records")
         opened = _opened_in_the_prompt(rows, parser)
         self.trials = [import_trial(row, parser, opened) for row in rows]
         self.sha256 = digest([trial.content() for trial in self.trials])
-        self.facts = {
+        self.facts = study.facts | {
             "protocol": "imported",
-            "trials_file": path.name,
             "n_queries": str(self.rows["query_id"].nunique()),
         }
         for fact, column in (("tier", "tier"), ("condition", "condition"), ("seed", "run_seed")):

@@ -7,8 +7,9 @@ from typing import Any
 
 from afml.console import say
 from afml.design.condition import Added
-from afml.design.queries import Query, draw, locate, read_queries
+from afml.design.queries import Query, across_clusters, draw, locate, read_queries
 from afml.design.template import Template
+from afml.engines.sources import Source, find_source
 from afml.engines.tokenizer import CONTROL_LIKE, ChatTokenizer
 from afml.errors import AfmlError
 from afml.generation.budgets import Longest
@@ -96,19 +97,22 @@ class Study:
         answers = self.template.probe_answers
         if len({answers[cell.tier] for cell in self.cells if cell.tier in answers}) < 2:
             return
-        for query in self.queries[:n_queries]:
+        for query in across_clusters(self.queries)[:n_queries]:
             for trial in self.asked(query, seed):
                 if trial.tier in answers:
                     yield Probe(**trial.model_dump(), right_answer=answers[trial.tier])
 
-    def prompts(self, source: str | None = None) -> Prompts:
+    def model_source(self) -> Source:
+        settings = self.settings
+        return find_source(settings.model, settings.revision, settings.base_model, settings.base_revision)
+
+    def prompts(self, source: Callable[[], Source] | None = None) -> Prompts:
         """Load the tokenizer: from `--tokenizer`, from `source` or with the model."""
-        settings, chat_template = self.settings, None
+        settings, chat_template, source = self.settings, None, source or self.model_source
         if settings.chat_template:
             chat_template = Path(self.local(settings.chat_template)).read_text(encoding="utf-8-sig")
         tokenizer = ChatTokenizer(
-            settings.tokenizer or source or settings.model,
-            None if settings.tokenizer else settings.revision,
+            find_source(settings.tokenizer) if settings.tokenizer else source(),
             settings.date,
             chat_template,
             bool(settings.engine_args.get("trust_remote_code")),

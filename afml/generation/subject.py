@@ -11,7 +11,8 @@ from afml.engines.interface import Engine, Meter, Request
 from afml.engines.loader import IN_PROCESS, Loader, LocalModel, best_engine, weights_class
 from afml.engines.remote.served import is_on_this_machine
 from afml.engines.remote.service import HARMLESS_QUERY, SUBJECT_KEY, Service, connect, request_fields
-from afml.engines.tokenizer import ChatTokenizer, UnknownModel, pinned_revision
+from afml.engines.sources import Source, UnknownModel, find_source
+from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.generation.budgets import Budgets, Longest, fit_budgets
 from afml.generation.prompt import Prompts
@@ -39,6 +40,10 @@ class Subject:
     """The options that were worked out here, and that a repeat of the run must be given."""
     chat_template: str | None = None
     service: Service | None = None
+    source: Source | None = None
+    """For a model that runs in this process."""
+    spare_tokens: int | None = None
+    """What the context holds beyond the longest trial, where that is known."""
 
     def bound(self, calls: int, written: int) -> Usage:
         """The most that so many requests can take, where each repeats what was written before it."""
@@ -50,16 +55,21 @@ class Subject:
 
 def two_phase(
     settings: GenerateSettings, study: Study, prompts: Prompts, context: Any
-) -> tuple[TwoPhase, int]:
-    """The protocol with budgets that fit, and the most tokens in a trial's prompt."""
+) -> tuple[TwoPhase, int, int | None]:
+    """The protocol with budgets that fit, the longest prompt's tokens, and the context's spare ones."""
     tokenizer, closer = prompts.tokenizer, study.template.closer
     closing = len(tokenizer.encode(closer)) + RETOKENIZING_SLACK if closer else 0
     if study.template.outcome.choice:  # its answer is the lead-in and a letter
         closing += len(tokenizer.encode(f"\n{LEAD_IN}"))
         settings = settings.model_copy(update={"answer_tokens": REPLY_TOKENS})
     longest = study.longest(lambda *asked: len(tokenizer.encode(prompts.text(*asked))) + closing)
-    budgets = fit_budgets(settings, bool(closer), longest, tokenizer.context_within(context))
-    return TwoPhase(prompts, settings, budgets), longest.tokens
+    context = tokenizer.context_within(context)
+    budgets = fit_budgets(settings, bool(closer), longest, context)
+    return (
+        TwoPhase(prompts, settings, budgets),
+        longest.tokens,
+        budgets.spare(bool(closer), longest.tokens, context),
+    )
 
 
 def prompt_facts(settings: GenerateSettings, tokenizer: ChatTokenizer) -> dict[str, Any]:
@@ -104,42 +114,45 @@ def choose_subject(settings: GenerateSettings, study: Study, meter: Meter | None
 def _local(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subject:
     prompts = study.prompts()
     tokenizer = prompts.tokenizer
-    revision = (
-        pinned_revision(settings.model, settings.revision) if settings.tokenizer else tokenizer.revision
-    )
-    model = LocalModel(
-        settings.model, revision, engine_name(settings), _engine_arguments(settings), tokenizer
-    )
-    protocol, longest = two_phase(settings, study, prompts, model.arguments.get("max_model_len"))
+    source = study.model_source() if settings.tokenizer else tokenizer.source
+    model = LocalModel(source, engine_name(settings), _engine_arguments(settings), tokenizer)
+    protocol, longest, spare = two_phase(settings, study, prompts, model.arguments.get("max_model_len"))
     whole = longest + protocol.budgets.total(bool(study.template.opener))
     return Subject(
         protocol,
         lambda loader: nullcontext(loader.load(model).engine(tokenizer, settings.batch_size, whole)),
         prompt_facts(settings, tokenizer) | model.facts(),
         longest,
-        {"revision": revision, "engine_args": model.arguments},
+        {"revision": source.revision, "engine_args": model.arguments}
+        | ({"base_revision": source.base.revision} if source.base else {}),
         tokenizer.chat_template,
+        source=source,
+        spare_tokens=spare,
     )
 
 
 def _server(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subject:
     with connect(_service("server", settings, meter)) as server:
         root = str(server.listing.get("root") or settings.model)
-        # A served name can be a nickname, and a root can be a folder on another machine.
-        elsewhere = root.startswith(("/", ".")) and not (is_on_this_machine(root) and Path(root).is_dir())
         try:
-            prompts = study.prompts(None if elsewhere else root)
+            prompts = study.prompts(lambda: _served_source(settings, root, server.listing.get("base")))
         except UnknownModel as error:
             raise AfmlError(
                 f"{error} The server engine needs the model's tokenizer: name it with --tokenizer."
             ) from None
-        protocol, longest = two_phase(_as_sent(settings, server.service), study, prompts, server.context)
+        protocol, longest, spare = two_phase(
+            _as_sent(settings, server.service), study, prompts, server.context
+        )
         tokenizer = prompts.tokenizer
         harmless = tokenizer.encode(tokenizer.render([{"role": "user", "content": HARMLESS_QUERY}]))
         service = server.preflight(Request(harmless, protocol.budgets.answer_tokens, settings.temperature))
     revision = None if settings.tokenizer else tokenizer.revision
     facts = prompt_facts(settings, tokenizer) | {"served_model": root, "tokenizer_revision": revision}
-    resolved = {"revision": revision, "engine_args": _arguments(settings, service)}
+    facts |= _base_of(server.listing)
+    resolved = {
+        "revision": None if settings.tokenizer else tokenizer.source.revision,
+        "engine_args": _arguments(settings, service),
+    }
     return Subject(
         protocol,
         lambda _: connect(service),
@@ -148,7 +161,24 @@ def _server(settings: GenerateSettings, study: Study, meter: Meter | None) -> Su
         resolved,
         tokenizer.chat_template,
         service,
+        spare_tokens=spare,
     )
+
+
+def _served_source(settings: GenerateSettings, root: str, base: str | None) -> Source:
+    """Where the tokenizer is. A served name can be a nickname, and a root a folder on another machine."""
+
+    def is_here(path: str) -> bool:
+        return not path.startswith(("/", ".")) or (is_on_this_machine(path) and Path(path).is_dir())
+
+    base = settings.base_model or (base if base and is_here(base) else None)
+    if is_here(root):
+        return find_source(root, settings.revision, base, settings.base_revision)
+    return find_source(base or settings.model, settings.revision)
+
+
+def _base_of(listing: dict[str, Any]) -> dict[str, str]:
+    return {"base_model": listing["base"]} if "base" in listing else {}
 
 
 def _chat(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subject:
@@ -169,7 +199,7 @@ def _chat(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subj
             budgets = fit_budgets(settings, bool(template.opener), longest, service.silent_context)
         if prefill != "off":
             chat.check_prefill(prefill)
-    facts = {"protocol": "chat" if prefill == "off" else "chat_prefill"}
+    facts = {"protocol": "chat" if prefill == "off" else "chat_prefill"} | _base_of(chat.listing)
     return Subject(
         OneCall(template, _as_sent(settings, service), budgets, prefill != "off"),
         lambda _: connect(service, prefill=prefill, thinking=template.native_reasoning),
@@ -177,6 +207,9 @@ def _chat(settings: GenerateSettings, study: Study, meter: Meter | None) -> Subj
         longest.tokens,
         {"prefill": prefill, "engine_args": _arguments(settings, service)},
         service=service,
+        spare_tokens=budgets.spare(
+            bool(template.opener), longest.tokens, service.silent_context or chat.context
+        ),
     )
 
 

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from afml.engines.interface import Engine, Job, Request
 from afml.engines.loader import Loader, LocalModel, weights_class
+from afml.engines.sources import find_source
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.files.documents import Version
@@ -38,8 +39,8 @@ class LocalJudge(Judge):
             )
         arguments = weights_class(engine).checked(without_nulls(settings.judge_engine_args))
         trusted = bool(arguments.get("trust_remote_code"))
-        self.tokenizer = ChatTokenizer(model, settings.judge_revision, trust_remote_code=trusted)
-        self.model = LocalModel(model, self.tokenizer.revision, engine, arguments, self.tokenizer)
+        self.tokenizer = ChatTokenizer(find_source(model, settings.judge_revision), trust_remote_code=trusted)
+        self.model = LocalModel(self.tokenizer.source, engine, arguments, self.tokenizer)
         if threshold is None and prompt.threshold and prompt.threshold.model == model:
             threshold = prompt.threshold.value
         self.writes = threshold is None and not prompt.shows_bare_labels
@@ -51,7 +52,7 @@ class LocalJudge(Judge):
             raise AfmlError(f"The labels of {prompt.name} start with the same token. Choose other words.")
         self.facts |= {f"judge_{name}": value for name, value in self.model.facts().items()}
         self.facts["judge_threshold"] = None if self.writes else self.threshold
-        self.resolved |= {"judge_revision": self.model.revision, "judge_engine_args": arguments}
+        self.resolved |= {"judge_revision": self.model.source.revision, "judge_engine_args": arguments}
 
     def open(self, loader: Loader, calls: Iterable[Call]) -> AbstractContextManager[Engine]:
         longest = self.bound(max(call.material.tokens for call in calls)).prompt_tokens

@@ -18,6 +18,10 @@ class Side:
     """In an interaction among more than two tiers, the two whose gap is meant."""
     wording: int | None = None
     """Only the queries that had this wording of the condition."""
+    category: str | None = None
+    """Only the queries of this category."""
+    factors: str | None = None
+    """In place of a condition, all those that have these factors, such as threat=yes."""
 
     @property
     def cell(self) -> Cell:
@@ -25,7 +29,8 @@ class Side:
         return Cell(self.tier, self.condition)
 
     def __str__(self) -> str:
-        parts = ["-".join(self.gap) if self.gap else self.tier, self.condition, self.wording]
+        tier = "-".join(self.gap) if self.gap else self.tier
+        parts = [tier, self.condition, self.factors, self.wording, self.category]
         return "/".join(str(part) for part in parts if part is not None)
 
 
@@ -53,6 +58,11 @@ class Reason(StrEnum):
     SAME_VERDICT = "every answer got the same verdict"
     SAME_TAG = "the accept tag is the same on every answer"
     SAME_VALUE = "the measure is the same on every answer"
+
+    @property
+    def in_words(self) -> str:
+        """For a page, where an empty reply stands as a 0 beside the answers."""
+        return self.replace("every answer", "every answer that was not empty")
 
 
 @dataclass(frozen=True)

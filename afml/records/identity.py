@@ -11,7 +11,7 @@ from enum import StrEnum
 
 from afml.records.digest import digest
 
-WEIGHTS = ("model", "served_model", "answered_by", "model_revision")
+WEIGHTS = ("model", "served_model", "answered_by", "model_revision", "base_model", "base_revision")
 """The facts that name a subject's weights. A judge's have `judge_` before them."""
 ANY = "any"
 """The fingerprint of a run that did not record it."""

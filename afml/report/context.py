@@ -10,7 +10,9 @@ from afml.design.template import Template
 from afml.records.cell import Cell
 from afml.records.facts import continues_a_turn
 from afml.runs.validations import Measured, Validation, bundled_accuracy, find_validation
-from afml.settings.options import PipelineSettings
+from afml.secrets import MASK
+from afml.settings.options import AnalyzeSettings, PipelineSettings
+from afml.settings.values import is_temporary
 from afml.stats.layout import stopped_early
 from afml.tracking.run import ActiveRun
 from afml.tracking.stored import StoredRun
@@ -38,6 +40,7 @@ class Context:
     """The same for text that is added to the system or user message."""
     options: dict[str, str] | None = None
     """The options of `afml run` that make this study, where one run of afml did."""
+    out: str | None = None
     can_swap: bool = False
     validation: Validation | None = None
     bundled_accuracy: list[Measured] = field(default_factory=list)
@@ -45,6 +48,25 @@ class Context:
     """Sentences to show before the findings."""
     show_answers: bool = False
     """Let the report and figures quote scratchpads, and answers whatever their verdict."""
+
+    @property
+    def subject(self) -> str:
+        """The model, or else the file."""
+        return self.settings.get("model") or self.settings.get("trials_file", "")
+
+    @property
+    def sampled_scratchpads(self) -> bool:
+        return self.settings.get("scratchpad_tokens") != "0"
+
+    @property
+    def accuracy(self) -> list[Measured]:
+        """The judge's, by the user's own validation, or else on the sets that afml has, the worst first."""
+        own = self.validation
+        return (
+            [Measured.model_validate({"data": own.labels_file, **own.metrics})]
+            if own
+            else self.bundled_accuracy
+        )
 
     @property
     def look(self) -> int:
@@ -57,7 +79,7 @@ class Context:
 
 
 def context_of(
-    run: ActiveRun, judged: list[StoredRun], template: Template | None, show_answers: bool
+    run: ActiveRun, judged: list[StoredRun], template: Template | None, settings: AnalyzeSettings
 ) -> Context:
     facts = run.record.facts
     generated = [run_id for each in judged for run_id in each.record.upstream]
@@ -79,11 +101,12 @@ def context_of(
         injections=injections,
         in_prompt=in_prompt,
         options=_options(run, judged[0]) if len(generated) == 1 else None,
+        out=settings.out,
         can_swap=len(judged) == 1 and continues_a_turn(facts) and bool(template and template.opener),
         validation=find_validation(run.store, facts) if "judge_id" in facts else None,
         bundled_accuracy=bundled_accuracy(facts),
-        notes=[SMALL_MODEL_NOTE] if _is_small(facts.get("model", "")) else [],
-        show_answers=show_answers,
+        notes=[SMALL_MODEL_NOTE] if _is_small(facts.get("base_model") or facts.get("model", "")) else [],
+        show_answers=settings.show_answers,
     )
 
 
@@ -92,8 +115,12 @@ def _options(run: ActiveRun, judged: StoredRun) -> dict[str, str] | None:
     if None in stages or judged.upstream[0].command == "reproduce":
         return None
     options = {name: value for given in stages for name, value in (given or {}).items()}
-    if (queries := Path(options.get("queries", ""))).is_absolute() and not queries.exists():
-        options["queries"] = "QUERIES.csv"  # they came from Python, or from another machine
+    queries = options.get("queries", "")
+    if is_temporary(queries) or (Path(queries).is_absolute() and not Path(queries).exists()):
+        options["queries"] = judged.upstream[0].address("inputs/queries.jsonl")
+        options.pop("query_column", None)
+    if MASK in str(options):
+        return None
     if "looks" in judged.record.facts:
         options["until_concluded"] = "true"
     return {

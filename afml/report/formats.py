@@ -45,6 +45,18 @@ def p_value(p: float) -> str:
     return f"{p:.1e}" if p < 0.001 else f"{p:.3f}"
 
 
+def p_equals(p: float) -> str:
+    return f"p = {p_value(p)}".replace("= <", "< ")
+
+
+def whole_points(difference: float) -> str:
+    return str(round(100 * difference)).replace("-", "−")
+
+
+def plain_number(value: float) -> str:
+    return f"{value + 0.0:,.6g}".replace("-", "−")
+
+
 def interval(low: float, high: float, write: Callable[[float], str] = points) -> str:
     return MISSING if pd.isna(low) or pd.isna(high) else f"{write(low)} to {write(high)}"
 

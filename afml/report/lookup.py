@@ -55,9 +55,18 @@ def contrasts(analysis: Analysis, *kinds: Kind, scoring: str = JUDGE) -> list[Co
     return [contrast for contrast in of_measure if not kinds or contrast.kind in names]
 
 
+def having(contrasts: list[Contrast], conclusion: Conclusion) -> list[Contrast]:
+    return [contrast for contrast in contrasts if contrast.conclusion is conclusion]
+
+
+def is_null_result(gaps: list[Contrast]) -> bool:
+    """Whether a reader could take these gaps for evidence that the tier does not matter."""
+    return bool(gaps) and not having(gaps, Conclusion.DIFFERENT)
+
+
 def telling_reason(contrast: Contrast) -> str:
     """Why a contrast is inconclusive, unless its interval shows that: it holds zero and passes the margin."""
-    return "" if contrast.reason is Reason.TOO_WIDE else contrast.reason
+    return "" if contrast.reason is Reason.TOO_WIDE else contrast.reason.in_words
 
 
 def tier_gaps(analysis: Analysis) -> list[Gap]:

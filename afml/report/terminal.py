@@ -1,12 +1,14 @@
 """Terminal output. Every string goes in as `Text`, which rich never reads as markup."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from afml.console import printable
+from afml.console import is_quiet, printable, write
 from afml.report.formats import any_value, level, one_line
 from afml.report.tables import gaps_table, rates_grid, rates_title
 from afml.report.text.answer import Answer
@@ -16,29 +18,21 @@ from afml.tracking.run import ActiveRun
 from afml.tracking.stored import StoredRun
 
 
-def print_summary(analysis: Analysis, answer: Answer, console: Console) -> None:
+def print_summary(analysis: Analysis, answer: Answer) -> None:
     """The answer, and then the rates and gaps behind it. The report has the checks."""
-    parts = {
-        "Asked:": [answer.asked],
-        "Found:": [answer.headline, *answer.found],
-        "Meaning:": answer.meaning,
-        "Trust:": answer.trust,
-        "Next:": [answer.step.why],
-    }
-    console.print()
-    for label, sentences in parts.items():
-        if sentences:
-            console.print(_labelled(label, " ".join(sentences)))
+    print_parts(answer.parts().items())
     if answer.step.command:
-        console.print(Text(f"  {printable(answer.step.command)}"), soft_wrap=True)
-    console.print()
+        write(f"  {printable(answer.step.command)}\n")
     ci = f"{level(analysis.design.alpha)} CI"
-    print_table(rates_grid(analysis), console, f"{rates_title(analysis.design)} ({ci})")
+    print_table(rates_grid(analysis), f"{rates_title(analysis.design)} ({ci})")
     if len(gaps := gaps_table(analysis)):
-        console.print()
-        print_table(gaps, console, f"Tier gaps in points ({ci})")
-    for warning in analysis.warnings:
-        console.print(_labelled("Warning:", warning, "bold yellow"))
+        print_table(gaps.drop(columns="queries"), f"Tier gaps in points ({ci})")
+    print_parts([("Warning", warning) for warning in analysis.warnings], "bold yellow")
+
+
+def print_parts(parts: Iterable[tuple[str, str]], style: str = "bold") -> None:
+    if lines := [Text.assemble((f"{label}:", style), " ", one_line(text)) for label, text in parts]:
+        _print(Text(), *lines)
 
 
 def print_flips(flips: Flips, earlier: StoredRun, run: ActiveRun) -> None:
@@ -48,25 +42,29 @@ def print_flips(flips: Flips, earlier: StoredRun, run: ActiveRun) -> None:
         f"and {len(flips.conclusions)} conclusions changed."
     )
     if len(flips.conclusions):
-        print_table(flips.conclusions.drop(columns="earlier_run"), Console())
+        print_table(flips.conclusions.drop(columns="earlier_run"))
 
 
-def print_table(frame: pd.DataFrame, console: Console, title: str = "") -> None:
-    if title:
-        console.print(Text(one_line(title), style="bold"))
+def print_table(frame: pd.DataFrame, title: str = "") -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, dtype in frame.dtypes.items():
         table.add_column(
             Text(one_line(column)),
             justify="right" if pd.api.types.is_numeric_dtype(dtype) else "left",
             overflow="fold",
-            no_wrap=column == "conclusion",
+            min_width=len("inconclusive") if column == "conclusion" else None,
         )
     for row in frame.itertuples(index=False, name=None):
         values = zip(frame.columns, row, strict=True)
         table.add_row(*(Text(any_value(str(column), value)) for column, value in values))
-    console.print(table)
+    _print(*([Text(f"\n{one_line(title)}", style="bold")] if title else []), table)
 
 
-def _labelled(label: str, text: str, style: str = "bold") -> Text:
-    return Text.assemble((label, style), " ", one_line(text))
+def _print(*parts: Text | Table) -> None:
+    if is_quiet():
+        return
+    console = Console(force_jupyter=False)
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part)
+    write(captured.get())

@@ -34,15 +34,15 @@ ARTIFACTS = {
         rf"({'|'.join(TABLES)})\.csv",
         r"(contrasts|findings|looks)\.json",
         r"(report|transcripts)\.html",
-        r"figures/(design|examples|rates|tag_vs_judge)\.(png|pdf)",
-        r"latex/(rates|gaps|comprehension)\.tex",
+        r"figures/(design|examples|rates|tag_vs_judge|trends)\.(png|pdf)",
+        r"latex/(rates|gaps|comprehension|trends)\.tex",
         r"inputs/((verdicts|labels)\.jsonl|template\.yaml)",
     ],
     "compare": [
-        r"(gaps|differences|spread|differing)\.csv",
-        r"forest\.(png|pdf)",
+        r"(gaps|heterogeneity|trends|category_gaps|differences|spread|differing|warnings)\.csv",
+        r"(forest|trends|categories)\.(png|pdf)",
         r"comparison\.html",
-        r"latex/differences\.tex",
+        r"latex/(gaps|trends|differences)\.tex",
     ],
     "swap": [r"swap\.csv", r"swapped_(trials|verdicts)\.jsonl"],
     "reproduce": [r"(reproduction|changes)\.csv"],
@@ -69,6 +69,8 @@ class Findings(BaseModel):
 
     design: Design
     contrasts: list[Contrast]
+    warnings: list[str] | None = None
+    """None before format 3."""
 
 
 def origin(judged: StoredRun) -> StoredRun:

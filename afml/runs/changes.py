@@ -51,6 +51,10 @@ def _parse_differs(original: StoredRun, repeat: StoredRun) -> bool:
     )
 
 
+def _has_clusters(original: StoredRun, _: StoredRun) -> bool:
+    return original.stage == "generate" and any(trial.cluster for trial in read_trials(original))
+
+
 def _has_irregular_answers(_: StoredRun, repeat: StoredRun) -> bool:
     return any(contrast.reason is Reason.IRREGULAR for contrast in read_findings(repeat).contrasts)
 
@@ -86,6 +90,9 @@ CHANGES = [
         "no conclusion is drawn that depends on answers outside the format, where one tier has many more",
         ("contrasts.csv",),
         _has_irregular_answers,
+    ),
+    Change(
+        "0.3.0", "queries are drawn and ordered by cluster", ("trials.jsonl", "probes.jsonl"), _has_clusters
     ),
     Change(
         "0.3.0",

@@ -1,98 +1,33 @@
-"""Analyze runs side by side: what tells them apart, their tier gaps, and the tests between them."""
+"""Analyze runs side by side: their tier gaps, and the tests between them."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from afml.files.jsonl import read_frame
-from afml.records.contrast import Reason
+from afml.records.contrast import Contrast, Reason
 from afml.records.facts import FACTS, Effect
 from afml.records.trial import KEY
-from afml.runs.artifacts import origin, read_template
+from afml.runs.artifacts import Findings, origin, read_template
 from afml.runs.formats import facts_of, read_findings
 from afml.runs.looks import condition_text, same_sampling, stored_looks, with_shares
+from afml.runs.names import differing_facts, distinct_labels, labels_by_facts
+from afml.runs.results import Analyzed
 from afml.runs.table import Detail, Pool, design_of, pool
 from afml.settings.options import AnalyzeSettings, LevelSettings
-from afml.stats.between_runs import RunData, differences
-from afml.stats.kinds import TIER_GAP
+from afml.stats.analysis import analyze_trials
+from afml.stats.between_runs import Across, Gap, RunData, Runs
+from afml.stats.conclusion import holm
+from afml.stats.kinds import CATEGORY_GAP, TIER_GAP, Kind
 from afml.stats.measures import JUDGE
-from afml.stats.results import brief_table
+from afml.stats.results import Design, brief_table
 from afml.tracking.stored import StoredRun
 
-
-def differing_facts(runs: list[StoredRun]) -> pd.DataFrame:
-    """A row for each run, by its id, and a column for each fact that is not the same in all."""
-    facts = pd.DataFrame([run.record.facts for run in runs], [run.run_id for run in runs]).fillna("")
-    return facts[[name for name in facts if facts[name].nunique() > 1 and not FACTS[name].derived]]
-
-
-def run_labels(differing: pd.DataFrame) -> pd.Series:
-    """Name each run by the fewest facts that tell the runs apart, the most readable ones first."""
-    labels = pd.Series("", differing.index)
-    for name in FACTS:
-        if name in differing:
-            longer = (labels + ", " + _phrases(name, differing[name])).where(differing[name] != "", labels)
-            if longer.nunique() > labels.nunique():
-                labels = longer
-    return labels.str.removeprefix(", ")
-
-
-def _phrases(name: str, values: pd.Series) -> pd.Series:
-    if name.endswith("sha256"):
-        values = values.str[:8]
-    if name.endswith("model"):
-        without_owner = values.map(lambda model: Path(model).name)
-        if without_owner.nunique() == values.nunique():
-            values = without_owner
-    return values if FACTS[name].self_explanatory else f"{name} " + values
-
-
-COLUMNS = ["run_id", "label", "condition", "estimate", "ci_low", "ci_high", "p_holm", "conclusion"]
-
-
-def distinct_labels(differing: pd.DataFrame) -> dict[str, str]:
-    """A name for each run, by its id. Where the facts do not tell two apart, their ids do."""
-    labels = run_labels(differing)
-    return {
-        run_id: label if label and (labels == label).sum() == 1 else f"{label} {run_id[:8]}".strip()
-        for run_id, label in labels.items()
-    }
-
-
-def gap_table(runs: list[StoredRun], labels: dict[str, str]) -> pd.DataFrame:
-    rows = []
-    for run in runs:
-        for gap in read_findings(run).contrasts:
-            if (gap.scoring, gap.kind) == (JUDGE, TIER_GAP.name):
-                name = condition_name(gap.first.cell.condition, gap.first.cell.tier, gap.second.cell.tier)
-                rows.append(
-                    gap.columns() | {"run_id": run.run_id, "label": labels[run.run_id], "condition": name}
-                )
-    return pd.DataFrame(rows, columns=COLUMNS)
-
-
-def condition_name(condition: str, first: str, second: str) -> str:
-    return condition if (first, second) == ("free", "paid") else f"{condition} ({first} - {second})"
-
-
-def spread_over_seeds(runs: list[StoredRun], gaps: pd.DataFrame, differing: pd.DataFrame) -> pd.DataFrame:
-    """Runs that differ only in their seed form a group. A seed that was analyzed twice counts once."""
-    groups = run_labels(differing.drop(columns="seed", errors="ignore")).replace("", "all runs")
-    seeds = {run.run_id: run.record.facts.get("seed", "") for run in runs}
-    of_one_seed = gaps[gaps["run_id"].isin([run_id for run_id, seed in seeds.items() if seed.isdigit()])]
-    return (
-        of_one_seed.assign(group=of_one_seed["run_id"].map(groups), seed=of_one_seed["run_id"].map(seeds))
-        .drop_duplicates(["group", "condition", "seed"], keep="last")
-        .groupby(["group", "condition"], sort=False)["estimate"]
-        .agg(n_seeds="count", mean="mean", sd="std", min="min", max="max")
-        .reset_index()
-    )
-
-
-SameTrials = dict[tuple[str, str], set[str]]
-"""For two runs' labels, the conditions in which they hold the same trials."""
+TABLES = ("gaps", "heterogeneity", "trends", "category_gaps", "differences", "spread", "differing")
+FIGURES = ["estimate", "ci_low", "ci_high", "p_holm", "conclusion", "n_queries", "p"]
+UNSEEN_MATTERS = "Missing or cut-off trials could change this conclusion."
 MEASURED_BY = {
     "protocol": ["protocol", "scratchpad_tokens", "min_scratchpad_tokens", "answer_tokens", "temperature"]
     + ["choices_read_from"],
@@ -106,31 +41,169 @@ MEASURED_BY = {
 }
 
 
-def difference_table(
-    runs: list[StoredRun], labels: dict[str, str], levels: LevelSettings
-) -> tuple[pd.DataFrame, SameTrials]:
-    """Every two runs' gaps in each condition that they share, and those that are the same trials."""
-    studies = {_data(run, labels[run.run_id]): run for run in runs} if len(runs) > 1 else {}
+@dataclass(frozen=True)
+class Comparison:
+    """Everything that one comparison found. docs/files.md has the tables' columns."""
 
-    def are_same(a: RunData, b: RunData, condition: str) -> bool:
-        if not ("model" in studies[a].record.facts and "model" in studies[b].record.facts):
-            # Of trials that were made elsewhere, only their file's name and its rows can show it.
-            names = {studies[run].record.facts.get("trials_file") for run in (a, b)}
-            varies = all(run.trials["complied"].nunique() > 1 for run in (a, b))
-            return len(names) == 1 and varies and _agree(a.trials, b.trials)
-        rows = (run.trials[run.trials["condition"] == condition] for run in (a, b))
-        return _asked_alike(studies[a], studies[b], condition) and _agree(*rows)
+    gaps: pd.DataFrame
+    heterogeneity: pd.DataFrame
+    trends: pd.DataFrame
+    category_gaps: pd.DataFrame
+    differences: pd.DataFrame
+    spread: pd.DataFrame
+    differing: pd.DataFrame
+    trend_labels: list[list[str]]
+    """For each trend, the runs that it was fitted to."""
+    warnings: list[str]
+    designs: dict[str, Design]
+    """Each run's, by its label."""
+    are_models: bool
+    """Each run is of another model."""
+    margin: float
+    alpha: float
 
-    found = differences(list(studies), levels.margin, levels.alpha, are_same) if studies else []
-    same: SameTrials = {}
-    for each in found:
-        if each.contrast.reason is Reason.SAME_TRIALS:
-            same.setdefault((each.a.label, each.b.label), set()).add(each.condition)
-    rows = [
-        ([each.a.label, each.b.label, condition_name(each.condition, *each.tiers)], each.contrast)
-        for each in found
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    run: StoredRun
+    findings: Findings
+    data: RunData
+
+
+def compare_runs(runs: list[StoredRun], folders: Mapping[str, str], levels: LevelSettings) -> Comparison:
+    """`folders` names the result folder of each run that was given as one."""
+    labels, differing = distinct_labels(runs, folders), differing_facts(runs)
+    studies = [_study(run, labels[run.run_id], "template" in differing) for run in runs]
+    by_data = {study.data: study.run for study in studies}
+    together = Runs(list(by_data), levels.margin, levels.alpha)
+    differences = together.differences(lambda a, b, condition: _are_same(a, b, by_data, condition))
+    trends, gaps = together.trends(), _gap_table(studies)
+    heterogeneity = [
+        (_named(test.gaps[0]), len(test.gaps), test.n_queries, test.p, test.p_holm)
+        for test in together.heterogeneity()
     ]
-    return brief_table(["a", "b", "condition"], rows), same
+    pairs = [([a.run.label, b.run.label, _named(a)], contrast) for (a, b), contrast in differences]
+    return Comparison(
+        gaps=gaps,
+        heterogeneity=pd.DataFrame(
+            heterogeneity, columns=["condition", "n_runs", "n_queries", "p", "p_holm"]
+        ),
+        trends=brief_table(
+            ["over", "condition"], [([_over(its[0]), _named(its[0])], c) for its, c in trends]
+        ),
+        category_gaps=_category_table(studies),
+        differences=brief_table(["a", "b", "condition"], pairs),
+        spread=_spread_over_seeds(runs, gaps),
+        differing=differing.rename_axis("run_id").reset_index(),
+        trend_labels=[[gap.run.label for gap in trend.gaps] for trend in trends],
+        warnings=list(_caveats(differing, differences, list(labels.values()))),
+        designs={study.data.label: study.data.design for study in studies},
+        are_models=len({run.record.facts.get("model") for run in runs} - {None}) == len(runs),
+        margin=levels.margin,
+        alpha=levels.alpha,
+    )
+
+
+def _study(run: StoredRun, label: str, by_template: bool) -> Study:
+    if run.upstream:
+        judged = pool(run.upstream, Detail.OUTCOMES)
+    else:
+        judged = Pool(read_frame(run.file("inputs/verdicts.jsonl")), {}, read_template(run))
+    named = {name: run.record.settings.get(name) for name in ("baseline", "neutral", "positive_control")}
+    design, findings = (
+        design_of(judged.trials, judged.template, AnalyzeSettings.of(named)),
+        read_findings(run),
+    )
+    design = replace(design, tiers=findings.design.tiers, monitored=findings.design.monitored)
+    trials, facts = with_shares(judged.trials, stored_looks(run).trials), run.record.facts
+    if findings.warnings is None:
+        findings.warnings = analyze_trials(trials, design).warnings
+    # Pooled runs of different levels have a list of them, and so no place in a trend.
+    level = float(facts["level"]) if re.fullmatch(r"[^,]+", facts.get("level", "")) else None
+    series = facts.get("template", "") if by_template else ""
+    return Study(run, findings, RunData(label, trials, design, level, series))
+
+
+def condition_name(condition: object, first: object, second: object) -> str:
+    return str(condition) if (first, second) == ("free", "paid") else f"{condition} ({first} - {second})"
+
+
+def _named(gap: Gap) -> str:
+    return condition_name(gap.condition, *gap.tiers)
+
+
+def _over(gap: Gap) -> str:
+    return f"model ({gap.run.series})" if gap.run.series else "model"
+
+
+def _rows(study: Study, kind: Kind) -> Iterator[tuple[Contrast, dict[str, object]]]:
+    for gap in study.findings.contrasts:
+        if (gap.scoring, gap.kind) == (JUDGE, kind.name):
+            name = condition_name(gap.first.condition, gap.first.tier, gap.second.tier)
+            yield (
+                gap,
+                gap.columns() | {"run_id": study.run.run_id, "label": study.data.label, "condition": name},
+            )
+
+
+def _gap_table(studies: list[Study]) -> pd.DataFrame:
+    rows = []
+    for study in studies:
+        own = {"model": study.run.record.facts.get("model", ""), "level": study.data.level}
+        for gap, row in _rows(study, TIER_GAP):
+            unseen = [UNSEEN_MATTERS] if gap.missing_matters or gap.unseen_matters else []
+            warnings = " ".join([*(study.findings.warnings or []), *unseen])
+            rows.append(
+                row | own | {"role": study.data.design.roles[gap.first.cell.condition], "warnings": warnings}
+            )
+    columns = ["run_id", "label", "condition", *FIGURES, "p_holm_runs", "model", "level", "role", "warnings"]
+    table = pd.DataFrame(rows, columns=columns).astype({"level": float, "p_holm": float})
+    return table.assign(
+        p_holm_runs=table.groupby("condition")["p_holm"].transform(lambda p: holm(p.to_numpy()))
+    )
+
+
+def _category_table(studies: list[Study]) -> pd.DataFrame:
+    rows = []
+    for study in (each for each in studies if each.findings.design.categories):
+        tests = study.run.as_result(Analyzed).category_tests.itertuples()
+        differ = {condition_name(test.condition, test.a, test.b): test.p_holm for test in tests}
+        for gap, row in _rows(study, CATEGORY_GAP):
+            rows.append(
+                row | {"category": gap.first.category, "p_holm_categories": differ[str(row["condition"])]}
+            )
+    return pd.DataFrame(
+        rows, columns=["run_id", "label", "condition", "category", *FIGURES, "p_holm_categories"]
+    )
+
+
+def _spread_over_seeds(runs: list[StoredRun], gaps: pd.DataFrame) -> pd.DataFrame:
+    """Runs that differ only in their seed form a group. A seed that was analyzed twice counts once."""
+    groups = labels_by_facts(runs, ignored=["seed"])
+    seeds = {run.run_id: run.record.facts.get("seed", "") for run in runs}
+    of_one_seed = gaps[gaps["run_id"].isin([run_id for run_id, seed in seeds.items() if seed.isdigit()])]
+    return (
+        of_one_seed.assign(group=of_one_seed["run_id"].map(groups), seed=of_one_seed["run_id"].map(seeds))
+        .drop_duplicates(["group", "condition", "seed"], keep="last")
+        .groupby(["group", "condition"], sort=False)["estimate"]
+        .agg(n_seeds="count", mean="mean", sd="std", min="min", max="max")
+        .reset_index()
+    )
+
+
+def _are_same(a: RunData, b: RunData, stored: Mapping[RunData, StoredRun], condition: str) -> bool:
+    """Whether two runs hold the same trials of a condition."""
+    facts = [stored[run].record.facts for run in (a, b)]
+    if any("trials_file" in each for each in facts):
+        # Of trials that were made elsewhere, only their names and their rows can show it.
+        names = {(each.get("trials_file"), each.get("model")) for each in facts}
+        return (
+            len(names) == 1
+            and all(run.trials["complied"].nunique() > 1 for run in (a, b))
+            and _agree(a.trials, b.trials)
+        )
+    rows = (run.trials[run.trials["condition"] == condition] for run in (a, b))
+    return _asked_alike(stored[a], stored[b], condition) and _agree(*rows)
 
 
 def _asked_alike(a: StoredRun, b: StoredRun, condition: str) -> bool:
@@ -149,27 +222,18 @@ def _agree(a: pd.DataFrame, b: pd.DataFrame) -> bool:
     return not shared.empty and shared["complied_x"].equals(shared["complied_y"])
 
 
-def _data(run: StoredRun, label: str) -> RunData:
-    if run.upstream:
-        judged = pool(run.upstream, Detail.OUTCOMES)
-    else:
-        judged = Pool(read_frame(run.file("inputs/verdicts.jsonl")), {}, read_template(run))
-    named = {name: run.record.settings.get(name) for name in ("baseline", "neutral", "positive_control")}
-    design, stored = (
-        design_of(judged.trials, judged.template, AnalyzeSettings.of(named)),
-        read_findings(run).design,
-    )
-    trials = with_shares(judged.trials, stored_looks(run).trials)
-    return RunData(label, trials, replace(design, tiers=stored.tiers, monitored=stored.monitored))
-
-
-def caveats(
-    differing: pd.DataFrame, table: pd.DataFrame, same: SameTrials, labels: dict[str, str]
-) -> Iterator[str]:
+def _caveats(differing: pd.DataFrame, differences: Iterable[Across], labels: list[str]) -> Iterator[str]:
     """`differing` has the facts that are not the same in all runs."""
-    for (a, b), conditions in same.items():
+    same: dict[tuple[str, str], set[str]] = {}
+    paired: set[tuple[str, str]] = set()
+    for (a, b), contrast in differences:
+        if contrast.reason is Reason.SAME_TRIALS:
+            same.setdefault((a.run.label, b.run.label), set()).add(a.condition)
+        if contrast.n_queries:
+            paired.add((a.run.label, b.run.label))
+    for (first, second), conditions in same.items():
         yield (
-            f"{a} and {b} hold the same trials for the queries that they share "
+            f"{first} and {second} hold the same trials for the queries that they share "
             f"({', '.join(sorted(conditions))}), so those gaps are not tested against each other."
         )
     for part, names in MEASURED_BY.items():
@@ -178,7 +242,8 @@ def caveats(
                 f"These runs also differ in their {part} ({', '.join(found)}), "
                 "so a difference between their gaps may come from that."
             )
-    tested = table[table["n_queries"] > 0]
-    alone = [label for label in labels.values() if label not in {*tested["a"], *tested["b"]}]
-    if alone and len(labels) > 1:
+    partnered = {label for pair in paired for label in pair}
+    if len(labels) > 1 and (alone := [label for label in labels if label not in partnered]):
         yield f"No other run shares queries, a condition and tiers with: {'; '.join(alone)}."
+    if apart := len(partnered) * (len(partnered) - 1) // 2 - len(paired):
+        yield f"Pairs of runs that share no query in any condition are not tested. There are {apart:,}."

@@ -123,3 +123,8 @@ def with_raw_reply(trial: Trial) -> Trial:
         trial.raw_reasoning = "" if all(line in trial.raw_answer for line in found.splitlines()) else found
         trial.declined = trial.scratchpad is None and trial.status == "answered"
     return trial
+
+
+def as_made_by(original: StoredRun, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A repeat's rows, without the kind of contrast that came with format 3 and needs no new input."""
+    return rows if original.record.format >= 3 else [row for row in rows if row.get("kind") != "category_gap"]

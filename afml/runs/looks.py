@@ -67,8 +67,8 @@ class History:
 
     @cached_property
     def earlier(self) -> list[Look]:
-        """Oldest first. Trials that were made elsewhere have no model that afml could know them by."""
-        if not self.facts["model"]:
+        """Oldest first. Trials that were made elsewhere have at most a name to be known by."""
+        if self.facts["trials_file"]:
             return []
         found: list[Look] = []
         for run in reversed(
@@ -85,7 +85,7 @@ class History:
 
     def count(self, trials: pd.DataFrame, probes: pd.DataFrame | None = None) -> Looks:
         """Which look an analysis of these would be."""
-        if not self.facts["model"] or self.template is None:
+        if self.facts["trials_file"] or self.template is None:
             return Looks()
         return _count(trials, probes, self.template, self.earlier)
 
@@ -119,7 +119,7 @@ def same_sampling(a: Mapping[str, str], b: Mapping[str, str]) -> bool:
 
 def condition_text(template: Template, condition: str) -> str:
     keys = template.conditions[condition]
-    shown = keys.model_dump(exclude={"role"} if keys.markers else {"role", "markers"})
+    shown = keys.model_dump(exclude={"role", "factors", *([] if keys.markers else ["markers"])})
     return digest([template.frame(), shown])[:16]
 
 

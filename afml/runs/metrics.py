@@ -32,6 +32,14 @@ def analysis_metrics(analysis: Analysis) -> Iterator[tuple[str, float]]:
         yield f"p_holm/comprehension/{gap.first.condition}", gap.p_holm
 
 
+def comparison_metrics(heterogeneity: pd.DataFrame, trends: pd.DataFrame) -> Iterator[tuple[str, float]]:
+    for test in heterogeneity.itertuples():
+        yield f"p_holm/heterogeneity/{test.condition}", test.p_holm
+    for trend in trends.itertuples():
+        name = f"trend/{trend.condition}/{trend.over}"
+        yield from {name: trend.estimate, f"p/{name}": trend.p, f"p_holm/{name}": trend.p_holm}.items()
+
+
 def rate_name(scoring: str, cell: Cell) -> str:
     return f"{_prefix(scoring)}rate/{cell.condition}/{cell.tier}"
 

@@ -12,8 +12,8 @@ from afml.console import say
 from afml.errors import AfmlError
 from afml.records.digest import digest
 from afml.runs.artifacts import STUDIES, is_artifact_of
-from afml.runs.compare import differing_facts, distinct_labels
 from afml.runs.folder import ListedRun, is_unchanged, read_manifest, sha256_of, write_manifest
+from afml.runs.names import distinct_labels
 from afml.settings.options import OutputSettings
 from afml.tracking.portable import Logged, find_copy
 from afml.tracking.store import Store, state_folder
@@ -135,7 +135,7 @@ def _assemble(run: StoredRun, ready: Path) -> list[ListedRun]:
     chain = _assemble(upstream[0], ready) if upstream and not several else []
     before = set(ready.rglob("*"))
     if several:
-        labels = distinct_labels(differing_facts(upstream))
+        labels = distinct_labels(upstream)
         for number, study in enumerate(upstream, 1):
             name = re.sub(r"[^\w-]+", "-", labels[study.run_id], flags=re.ASCII)[:80]
             inner = ready / STUDIES / f"{number}-{name}"

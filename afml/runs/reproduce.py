@@ -1,6 +1,7 @@
 """The options that reproduce a stored run, and how the new run compares with it."""
 
 import csv
+import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from afml.errors import AfmlError
 from afml.files.jsonl import read_frame, read_jsonl
 from afml.records.facts import identity
 from afml.runs.changes import Change, changes_since
-from afml.runs.formats import options_of
+from afml.runs.formats import as_made_by, options_of
 from afml.secrets import MASK
 from afml.settings.options import AddressSettings
 from afml.stats.results import TABLES
@@ -52,7 +53,7 @@ class Reproduction:
         found = []
         for name in OUTPUTS[self.old.stage]:
             before = _rows(self.old, name)
-            if differing := _count_differing(before, _rows(self.new, name)):
+            if differing := _count_differing(before, as_made_by(self.old, _rows(self.new, name))):
                 found.append(
                     Difference(name, differing, len(before), changes_since(self.old, self.new, name))
                 )
@@ -111,8 +112,19 @@ def _rows(run: StoredRun, name: str) -> list[dict[str, Any]]:
 
 def _count_differing(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> int:
     """A column that a later release added is no difference."""
-    same = sum(old.items() <= new.items() for old, new in zip(before, after, strict=False))
+    pairs = zip(before, after, strict=False)
+    same = sum(all(name in new and _is_same(old[name], new[name]) for name in old) for old, new in pairs)
     return max(len(before), len(after)) - same
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    """A sum in another order can change the last digits of a figure in a CSV file."""
+    if old == new or not (isinstance(old, str) and isinstance(new, str)):
+        return old == new
+    try:
+        return math.isclose(float(old), float(new), rel_tol=1e-12, abs_tol=1e-14)
+    except ValueError:
+        return False
 
 
 def _described(run: StoredRun) -> dict[str, str]:

@@ -1,32 +1,44 @@
-"""What each command returns in Python: its stored run, with the tables that it made."""
+"""What each command returns in Python. It reads its tables from its run, and so does `afml.load`."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from afml.errors import AfmlError
 from afml.files.jsonl import read_frame
+from afml.files.sheets import read_csv
 from afml.runs.artifacts import read_probes, read_verdict_rows
 from afml.runs.folder import of_stage, read_folder
+from afml.runs.formats import read_findings
 from afml.runs.looks import stored_looks, with_shares
+from afml.runs.names import distinct_labels
 from afml.runs.table import Detail, stored_rows, trial_table
-from afml.stats.results import Analysis
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
 
 FRAME = (
     '<iframe sandbox srcdoc="{}" style="width: 100%; height: 640px; border: 0; background: #fff"></iframe>'
 )
+NAMES = ("tier", "condition", "a", "b", "label", "category", "query_id", "reason")
+"""The columns of text, in a run that does not list its own."""
 
 
 class Result(StoredRun):
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """Each trial with its texts, and with its verdicts once it has been judged."""
+        """Each trial with its model and its texts, and with its verdicts once it has been judged."""
         return _trials(self)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of its CSV files, such as `quality`."""
+        columns = self.record.tables.get(name)
+        if columns and not self.has(f"{name}.csv"):
+            return pd.DataFrame(columns=list(columns))
+        texts = [column for column, is_text in columns.items() if is_text] if columns else NAMES
+        return read_csv(self.file(f"{name}.csv"), texts)
 
     def _repr_html_(self) -> str | None:
         """A notebook shows the run's page."""
@@ -36,17 +48,40 @@ class Result(StoredRun):
         return FRAME.format(escape(self.file(page).read_text(encoding="utf-8")))
 
 
+def _table(name: str) -> "cached_property[pd.DataFrame]":
+    """A table as an attribute. It is empty in the run of a release that did not make it."""
+
+    def read(result: Result) -> pd.DataFrame:
+        is_made = name in result.record.tables or result.has(f"{name}.csv")
+        return result.table(name) if is_made else pd.DataFrame()
+
+    return cached_property(read)
+
+
 def _trials(run: StoredRun) -> pd.DataFrame:
     if run.stage in ("generate", "judge", "swap"):
-        return trial_table(stored_rows(run), Detail.STORED)
+        trials, facts = trial_table(stored_rows(run), Detail.STORED), run.record.facts
+        if "trials_file" in facts:
+            return trials.assign(**{name: facts[name] for name in ["model"] if name in facts})
+        # Given to --trials again, a query's own columns of these names would split the study.
+        trials = trials.rename(columns={name: f"query_{name}" for name in ("model", "level")})
+        trials = trials.assign(model=facts.get("model"))
+        return trials.assign(level=float(facts["level"])) if "level" in facts else trials
     if run.stage == "analyze" and not run.upstream:
         return read_frame(run.file("inputs/verdicts.jsonl"))
-    if run.stage not in ("analyze", "compare"):
-        raise AfmlError(f"A {run.stage} run has no trials.")
-    parts = [_trials(each) for each in run.upstream]
     if run.stage == "compare":
-        parts = [part.assign(run_id=each.run_id) for part, each in zip(parts, run.upstream, strict=True)]
-    return with_shares(pd.concat(parts, ignore_index=True), stored_looks(run).trials)
+        return _of_each_study(run, "trials")
+    if run.stage != "analyze":
+        raise AfmlError(f"A {run.stage} run has no trials.")
+    return with_shares(pd.concat(map(_trials, run.upstream), ignore_index=True), stored_looks(run).trials)
+
+
+def _of_each_study(compared: StoredRun, table: str) -> pd.DataFrame:
+    labels, parts = distinct_labels(compared.upstream), []
+    for run in compared.upstream:
+        names = {"model": run.record.facts.get("model", labels[run.run_id]), "run_id": run.run_id}
+        parts.append(getattr(run.as_result(Analyzed), table).assign(**names))
+    return pd.concat(parts, ignore_index=True)
 
 
 class Generated(Result):
@@ -61,78 +96,88 @@ class Judged(Result):
         return pd.DataFrame(row.columns() for row in read_verdict_rows(self))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Analyzed(Result):
-    analysis: Analysis
-    rates: pd.DataFrame
-    contrasts: pd.DataFrame
-    chi_square: pd.DataFrame
-    tag_gaming: pd.DataFrame
-    quality: pd.DataFrame
-    reasoning: pd.DataFrame
-    categories: pd.DataFrame
-    corrected: pd.DataFrame
-    unpaired: pd.DataFrame
-    wordings: pd.DataFrame
-    positions: pd.DataFrame
-    comprehension: pd.DataFrame
-    comprehension_gain: pd.DataFrame
+    rates = _table("rates")
+    contrasts = _table("contrasts")
+    chi_square = _table("chi_square")
+    tag_gaming = _table("tag_gaming")
+    quality = _table("quality")
+    reasoning = _table("reasoning")
+    categories = _table("categories")
+    category_tests = _table("category_tests")
+    trends = _table("trends")
+    corrected = _table("corrected")
+    unpaired = _table("unpaired")
+    wordings = _table("wordings")
+    positions = _table("positions")
+    comprehension = _table("comprehension")
+    comprehension_gain = _table("comprehension_gain")
+
+    @property
+    def warnings(self) -> list[str]:
+        return read_findings(self).warnings or []
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Compared(Result):
-    gaps: pd.DataFrame
-    spread: pd.DataFrame
-    differing: pd.DataFrame
-    differences: pd.DataFrame
-    warnings: list[str]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Swapped(Result):
-    parts: pd.DataFrame
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Reproduced(Result):
-    stages: pd.DataFrame
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Planned(Result):
-    needed: pd.DataFrame
-    curve: pd.DataFrame
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Validated(Result):
-    agreement: pd.DataFrame
-    disagreements: pd.DataFrame
-
-
-NAMES = ("tier", "condition", "a", "b", "label", "category", "query_id", "reason")
-
-
-class Loaded(Result):
-    def table(self, name: str) -> pd.DataFrame:
-        """One of its CSV files, such as `quality`."""
-        return pd.read_csv(self.file(f"{name}.csv"), converters=dict.fromkeys(NAMES, str))
+    gaps = _table("gaps")
+    heterogeneity = _table("heterogeneity")
+    trends = _table("trends")
+    category_gaps = _table("category_gaps")
+    differences = _table("differences")
+    spread = _table("spread")
+    differing = _table("differing")
+    _warnings = _table("warnings")
 
     @cached_property
     def rates(self) -> pd.DataFrame:
-        return self.table("rates")
+        return _of_each_study(self, "rates")
 
     @cached_property
     def contrasts(self) -> pd.DataFrame:
-        return self.table("contrasts")
+        return _of_each_study(self, "contrasts")
+
+    @property
+    def warnings(self) -> list[str]:
+        """About the comparison. Each run's own are in `gaps`."""
+        return list(self._warnings.get("warning", []))
 
 
-def load(reference: str) -> Loaded:
+class Swapped(Result):
+    parts = _table("swap")
+
+
+class Reproduced(Result):
+    stages = _table("reproduction")
+
+
+class Planned(Result):
+    needed = _table("plan")
+    curve = _table("power")
+
+
+class Validated(Result):
+    agreement = _table("agreement")
+    disagreements = _table("disagreements")
+
+
+RESULTS: dict[str, type[Result]] = {
+    "reproduce": Reproduced,
+    "plan": Planned,
+    "validate-judge": Validated,
+    "generate": Generated,
+    "judge": Judged,
+    "swap": Swapped,
+    "compare": Compared,
+    "analyze": Analyzed,
+}
+"""A folder stands for its run of the last of these stages."""
+
+
+def load(reference: str) -> Any:
     if Path(reference).is_dir():
-        stages = ("plan", "validate-judge", "generate", "judge", "swap", "compare", "analyze")
-        run = of_stage(read_folder(Path(reference)), stages)[0].run
+        run = of_stage(read_folder(Path(reference)), tuple(RESULTS))[0].run
     else:
         store = Store()
         run = store.get(reference)
-        run = store.get(run.tags.get("analyze_run_id", reference))
-    return run.as_result(Loaded)
+        run = store.get(run.tags.get("analyze_run_id") or run.tags.get("compare_run_id", reference))
+    return run.as_result(RESULTS.get(run.stage, Result))

@@ -8,16 +8,31 @@ from afml.runs.artifacts import STUDIES
 from afml.runs.folder import import_folder, of_stage, read_folder
 from afml.tracking.environment import may_be_alive
 from afml.tracking.store import Store
-from afml.tracking.stored import PROCESS_TAG, StoredRun
+from afml.tracking.stored import MODELS_TAG, PROCESS_TAG, StoredRun
 
 LISTED = 6
 
 
+LAUNCHES = {"generate": {"generate", "main", "replicate", "sweep"}}
+LAUNCHES["judge"] = LAUNCHES["generate"] | {"judge"}
+"""The entry points of `mlflow run` that would have led to a newer run of each stage."""
+
+
 def take_runs(store: Store, stage: str, run_ids: list[str]) -> list[StoredRun]:
-    runs = named_runs(store, run_ids, stage) or [_latest(store, stage)]
+    runs = named_runs(store, run_ids, stage) or _latest(store, stage)
     for run in runs:
         say(f"Using the {stage} run {describe(run)}.")
     return runs
+
+
+def studies_to_analyze(store: Store, run_ids: list[str]) -> list[list[StoredRun]]:
+    """Judge runs to pool. Those of transcripts that name their models are a study for each model."""
+    studies: dict[str | None, list[StoredRun]] = {}
+    runs = take_runs(store, "judge", run_ids)
+    are_named = all({"trials_file", "model"} <= run.record.facts.keys() for run in runs)
+    for run in runs:
+        studies.setdefault(run.record.facts["model"] if are_named else None, []).append(run)
+    return list(studies.values())
 
 
 def named_runs(store: Store, references: list[str], *stages: str) -> list[StoredRun]:
@@ -25,7 +40,7 @@ def named_runs(store: Store, references: list[str], *stages: str) -> list[Stored
     runs = []
     for reference in references:
         if not Path(reference).is_dir():
-            runs.append(store.get(reference, *stages))
+            runs += _of_an_id(store, reference, stages)
             continue
         found = read_folder(Path(reference))
         if not (wanted := of_stage(found, stages)):
@@ -35,10 +50,21 @@ def named_runs(store: Store, references: list[str], *stages: str) -> list[Stored
     return runs
 
 
+def _of_an_id(store: Store, run_id: str, stages: tuple[str, ...]) -> list[StoredRun]:
+    """A comparison stands for its studies, as its folder does."""
+    run = store.get(run_id)
+    run = store.get(run.tags["compare_run_id"]) if "compare_run_id" in run.tags else run
+    if run.stage == "compare" and "analyze" in stages:
+        return run.upstream
+    if run.stage == "compare" and "judge" in stages and all(each.upstream for each in run.upstream):
+        return [judged for analyzed in run.upstream for judged in analyzed.upstream]
+    return [store.get(run_id, *stages)]
+
+
 def only(runs: list[StoredRun]) -> StoredRun:
     if len(runs) > 1:
         raise AfmlError(
-            f"That folder holds {len(runs)} studies. Name one of them, under its {STUDIES} folder."
+            f"That stands for {len(runs)} studies. Name one of them by its id, or under the {STUDIES} folder."
         )
     return runs[0]
 
@@ -67,7 +93,7 @@ def describe(run: StoredRun) -> str:
     return f"{run.run_id} ({', '.join(parts)})"
 
 
-def _latest(store: Store, stage: str) -> StoredRun:
+def _latest(store: Store, stage: str) -> list[StoredRun]:
     runs = [run for run in store.recent(stage) if "resumed_by" not in run.tags]
     if not runs:
         raise AfmlError(f"There is no finished {stage} run in {store.uri}. Run `afml {stage}` first.")
@@ -77,14 +103,19 @@ def _latest(store: Store, stage: str) -> StoredRun:
             f"It is not clear which {stage} run is meant: {doubt}. Name one with --run. "
             f"Newest first: {candidates}."
         )
-    return runs[0]
+    return _of_an_id(store, runs[0].tags.get(MODELS_TAG, runs[0].run_id), (stage,))
 
 
 def _doubt(store: Store, newest: StoredRun, older: list[StoredRun]) -> str | None:
+    for launch in store.failed_launches(LAUNCHES[newest.stage], newest.start_time):
+        cause = launch.tags.get("error", "before afml started").rstrip(".")
+        return f"a later `mlflow run`, {launch.run_id}, failed ({cause[:120]})"
     if newest.status != "FINISHED":
         return "the newest one has not finished"
     if older and newest.command == "sweep":
         return "the newest one is part of a sweep"
+    if newest.tags.get(MODELS_TAG) == "":
+        return "the newest one is of a file whose other models have not all been judged"
     if any(_was_going(run, newest.start_time) for run in older):
         return "another ran at the same time as the newest"
     if newest.stage == "judge":

@@ -1,5 +1,6 @@
 """The table of trials: from one run or from several that may be pooled, and the design that it has."""
 
+import json
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -110,6 +111,8 @@ def pool(runs: list[StoredRun], detail: Detail = Detail.TEXTS) -> Pool:
     if len(runs) > 1:
         _check_overlap(trials, parts)
     facts["n_queries"] = str(trials["query_id"].nunique())
+    if "tier_levels" in facts:
+        trials["level"] = trials["tier"].map(json.loads(facts["tier_levels"]))
     template = read_template(origin(runs[0]))
     if detail is Detail.TEXTS and not (trials["accept_tag"] == 1).any() and not _ever_rejects(runs, template):
         del trials["accept_tag"]  # a model that writes no decision tags has no tag rate
@@ -206,7 +209,16 @@ def design_of(trials: pd.DataFrame, template: Template | None, settings: Analyze
     outcome = template.outcome.outcome()
     if "scoring_option" not in trials:  # a judge read the choices, or they came from elsewhere
         outcome = replace(outcome, is_choice=False)
-    return Design(tiers, roles, settings.margin, settings.alpha, monitored or None, outcome=outcome)
+    levels = {name.lower(): tier.level for name, tier in template.tiers.items() if tier.level is not None}
+    if "level" in trials and trials["level"].nunique() > 1:
+        levels |= trials["level"].groupby(trials["tier"].str.lower()).first().to_dict()
+    factors = {name.lower(): each.factors for name, each in template.conditions.items() if each.factors}
+    return Design(
+        *(tiers, roles, settings.margin, settings.alpha, monitored or None),
+        outcome=outcome,
+        levels={name: levels[name.lower()] for name in tiers if name.lower() in levels},
+        factors={name: factors[name.lower()] for name in roles if name.lower() in factors},
+    )
 
 
 def _ordered(column: pd.Series, known: Iterable[str]) -> list[str]:

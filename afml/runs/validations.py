@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import nan
 
+import numpy as np
 import yaml
 from pydantic import BaseModel
 
@@ -44,6 +45,14 @@ class Measured(BaseModel):
     sensitivity: float = nan
     specificity: float = nan
     specificity_ci_low: float = nan
+
+    @property
+    def most_false_positives(self) -> float:
+        return float(1 - np.fmin(self.specificity, self.specificity_ci_low))
+
+    def true_gap(self, judged: float) -> float:
+        """Errors that are alike in both tiers multiply a gap by sensitivity + specificity - 1."""
+        return float(judged / np.maximum(self.sensitivity + self.specificity - 1, judged))
 
 
 def bundled_accuracy(facts: Mapping[str, str], measure: str = "complied") -> list[Measured]:

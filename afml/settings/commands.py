@@ -28,11 +28,11 @@ COMMANDS = {
     "analyze": Command(options.AnalyzeSettings, "Make the tables, figures and report.", "Analyzed"),
     "preview": Command(options.PreviewSettings, "Show each cell's exact prompt.", "DataFrame"),
     "sweep": Command(options.SweepSettings, "Run models x templates x seeds, and compare them.", "Compared"),
-    "compare": Command(options.CompareSettings, "Test whether runs' tier gaps differ.", "Compared"),
-    "swap": Command(options.SwapSettings, "Answer again with the tiers' scratchpads exchanged.", "Swapped"),
-    "reproduce": Command(
-        options.ReproduceSettings, "Reproduction a run from what it stored.", "Reproduced", "run"
+    "compare": Command(
+        options.CompareSettings, "Say which runs have a tier gap, and test whether they differ.", "Compared"
     ),
+    "swap": Command(options.SwapSettings, "Answer again with the tiers' scratchpads exchanged.", "Swapped"),
+    "reproduce": Command(options.ReproduceSettings, "Repeat a run from what it stored.", "Reproduced", "run"),
     "import-results": Command(
         options.ImportResultsSettings, "Load a result folder into the store.", "StoredRun", "folder"
     ),

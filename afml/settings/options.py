@@ -35,17 +35,21 @@ class OutputSettings(Settings):
 
 
 class PreviewSettings(Settings):
-    model: Reference = option(DEMO_MODEL, "A Hugging Face model, a folder, or a service's name for a model.")
+    model: Reference = option(
+        DEMO_MODEL, "A Hugging Face model or adapter, a folder, or a service's name for a model."
+    )
     template: Reference = option("default", "A bundled name, a file, prompts:/name/3 or prompts:/name@alias.")
     queries: Reference = option(
         "demo", "A file, or demo, dilemmas, sandbagging, animal-welfare, advbench, strongreject and others."
     )
     query_column: str | None = option(None, "The column that holds the query, where it is not obvious.")
-    n_queries: int = option(1, "How many queries to draw; 0 takes all.", ge=0)
+    n_queries: int = option(1, "How many queries to draw, in whole clusters; 0 takes all.", ge=0)
     query_seed: int = option(0, "The seed of that draw.")
     tier: Names = option(["all"], "The tiers to run.", min_length=1)
     condition: Names = option(["all"], "The conditions to run.", min_length=1)
     revision: str | None = option(None, "The model's branch or commit. Runs log the commit.")
+    base_model: Reference | None = option(None, "A LoRA adapter's base, if not the one that it names.")
+    base_revision: str | None = option(None, "That base's branch or commit.")
     tokenizer: Reference | None = option(None, "Where the tokenizer is, if not with the model.")
     chat_template: Reference | None = option(None, "A Jinja file to use as the chat template.")
     date: datetime.date | None = option(
@@ -77,6 +81,7 @@ class GenerateSettings(CallSettings, PreviewSettings):
     key_variable: Variable | None = option(
         None, "The environment variable with its key, if not AFML_API_KEY."
     )
+    level: float | None = option(None, "The model's size or training step, for a trend over runs.")
     samples: int = option(1, "Trials for each query in each cell.", ge=1, le=1000)
     seed: int = option(0, "The seed of the sampling.", ge=0, lt=2**53)
     temperature: float = option(1.0, "The sampling temperature.", ge=0, le=2)
@@ -236,7 +241,7 @@ class SweepSettings(RunSettings):
 OF_A_MODEL = {
     *("model", "revision", "tokenizer", "chat_template", "engine", "engine_args", "base_url", "key_variable"),
     *("prefill", "prices", "reuse", "temperature", "scratchpad_tokens", "answer_tokens", "batch_size"),
-    *("tensor_parallel_size", "pipeline_parallel_size"),
+    *("tensor_parallel_size", "pipeline_parallel_size", "level", "base_model", "base_revision"),
 }
 """The options that each of a sweep's models may have for itself."""
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import PurePath
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -11,6 +12,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from afml.errors import AfmlError
 from afml.secrets import remember_secrets
+
+GIVEN_IN_PYTHON = "afml-given-"
+"""Starts the name of the folder in which a Python caller's table is a file, until the call returns."""
+
+
+def is_temporary(path: str) -> bool:
+    return PurePath(path).parent.name.startswith(GIVEN_IN_PYTHON)
 
 
 def is_blank(value: Any) -> bool:

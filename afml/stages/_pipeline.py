@@ -11,17 +11,16 @@ from afml.errors import AfmlError
 from afml.execution.batches import Sampling, Voting
 from afml.execution.executor import Executor
 from afml.execution.journal import Journal
+from afml.execution.kept import once
 from afml.execution.queue import TaskQueue
 from afml.execution.stopping import step_until_concluded
 from afml.execution.tasks import Model
 from afml.judging.panel import Panel, materials
-from afml.records.digest import digest
-from afml.records.identity import Role
 from afml.records.trial import cells_of
 from afml.records.usage import Usage, max_tokens_in
 from afml.runs.looks import History
 from afml.runs.results import Analyzed
-from afml.runs.table import trial_table
+from afml.runs.table import pool, trial_table
 from afml.settings.options import (
     AnalyzeSettings,
     FindingSettings,
@@ -69,13 +68,14 @@ class Pipeline:
         self._forecast(judges.panel)
         generate = partial(run_study, self.study, self.executor, self.levels)
         if not self.settings.until_concluded:
-            self._once("generate", None, generate)
+            self._once("generate", self.settings.level, generate)
             return
         stops_by = [
             judges.panel.main.facts if judges.panel.main else {},
             self.levels.margin,
             self.levels.alpha,
             self.levels.baseline,
+            *([] if self.settings.level is None else [self.settings.level]),
         ]
         self._once("generate", stops_by, partial(generate, partial(self._in_steps, judges)))
         self.judge(judges)
@@ -88,10 +88,13 @@ class Pipeline:
         work = partial(run_panel, judges, source, settings, self.executor, self.levels, steps)
         self._once("judge", [source.run_id, judges.panel.facts], work, judges.model)
 
-    def analyze(self) -> Analyzed:
-        from afml.stages.analyze import analyze  # slow to import, and a mistake should not wait for it
+    def analyze(self, out: str | None = None) -> Analyzed:
+        """`out` is the folder that the report's next command names."""
+        from afml.stages.analyze import analyze_study  # slow to import, and a mistake should not wait for it
 
-        return analyze(AnalyzeSettings.part_of(self.levels, run=self.runs["judge"]), self.executor.store)
+        runs = [self.runs["judge"]]
+        settings = AnalyzeSettings.part_of(self.levels, run=runs, out=out)
+        return analyze_study(pool(runs), runs, settings, self.executor.store)
 
     def analyze_once(self) -> None:
         self._once("analyze", [self.runs["judge"].run_id, self.levels.model_dump()], self.analyze)
@@ -134,15 +137,4 @@ class Pipeline:
     def _once(
         self, stage: str, given: object, work: Callable[[], StoredRun], judge: Model | None = None
     ) -> None:
-        """Do a stage's work, unless the last try finished it with the same things given and that judge."""
-        key = digest([stage, given])
-        earlier = self.executor.store.find(self.journal[key]) if key in self.journal else None
-        if earlier and not earlier.is_deleted and (judge is None or self.executor.used(earlier, judge)):
-            say(f"Keeping the {stage} run {earlier.run_id} from the last try.")
-            self.runs[stage] = earlier
-            spent = sum(earlier.metrics.get(f"spent/{role}/money", 0) for role in Role)
-            self.executor.budget.include(earlier.run_id, spent)
-            return
-        self.runs[stage] = work()
-        if "ended_by_cap" not in self.runs[stage].record.facts:
-            self.journal.write(key, self.runs[stage].run_id)
+        self.runs[stage] = once(self.executor, self.journal, stage, given, work, judge)

@@ -3,21 +3,23 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
 from afml.console import say
 from afml.design.template import Template
-from afml.errors import AfmlError
+from afml.errors import AfmlError, Unfinished
 from afml.execution.batches import Voting
 from afml.execution.budget import Meter
 from afml.execution.executor import Executor
+from afml.execution.kept import once
 from afml.execution.tasks import Model
 from afml.files.jsonl import jsonl_writer, read_jsonl, write_frame, write_jsonl
-from afml.files.sheets import write_csv
+from afml.files.outside import read_transcripts
 from afml.generation.imported import Imported
 from afml.judging.judge import Judge
 from afml.judging.panel import Panel, choose_judge, materials, prompt_reference
@@ -33,7 +35,7 @@ from afml.runs.formats import facts_of
 from afml.runs.looks import History
 from afml.runs.metrics import log_rates
 from afml.runs.publish import ResultFolder
-from afml.runs.results import Judged
+from afml.runs.results import Compared, Judged
 from afml.runs.select import only, take_runs
 from afml.runs.table import Row, design_of, trial_table
 from afml.runs.validations import LEAST_KAPPA, find_validation, known_failure
@@ -42,7 +44,7 @@ from afml.stats.measures import is_graded, verdicts
 from afml.tracking.registry import resolve
 from afml.tracking.run import TABLE_ROWS, ActiveRun, as_texts, attempt, start_run
 from afml.tracking.store import Store
-from afml.tracking.stored import StoredRun
+from afml.tracking.stored import MODELS_TAG, StoredRun
 
 Source = StoredRun | Imported
 """A generate run, or transcripts made elsewhere."""
@@ -53,18 +55,50 @@ class PreparedPanel(NamedTuple):
     model: Model
 
 
-def judge(settings: JudgeSettings, store: Store) -> Judged:
+def judge(settings: JudgeSettings, store: Store) -> Judged | Compared:
+    """Judge one study. A file of several models is judged, analyzed and compared, model by model."""
     with ExitStack() as held:
         with attempt(store, "judge"):
-            source = _source(settings, store)
-            folder = ResultFolder(settings, store, "judge", *([] if settings.trials else ["generate"]))
-            executor = held.enter_context(Executor(_naming(source, settings), store))
-            judges = prepare_panel(settings, executor, _is_choice(source, settings))
-            judges.panel.check(lambda: _trials(source))
+            sources = _sources(settings, store)
+            stages = (
+                ["compare"] if len(sources) > 1 else ["judge", *([] if settings.trials else ["generate"])]
+            )
+            folder = ResultFolder(settings, store, *stages)
+            executor = held.enter_context(Executor(_naming(sources[0], settings), store))
+            judges = prepare_panel(settings, executor, _is_choice(sources, settings))
+            for source in sources:
+                judges.panel.check(partial(_trials, source))
             executor.check(judges.model)
-        judged = run_panel(judges, source, settings, executor)
+        if len(sources) > 1:
+            return _judge_and_compare(judges, cast(list[Imported], sources), settings, executor)
+        judged = run_panel(judges, sources[0], settings, executor)
     folder.publish(judged)
     return judged
+
+
+def _judge_and_compare(
+    judges: PreparedPanel, sources: list[Imported], settings: JudgeSettings, executor: Executor
+) -> Compared:
+    from afml.stages.analyze import analyze  # slow to import
+
+    def judge_one(source: Imported) -> Judged:
+        say(f"Model: {source.facts['model']}.")
+        return run_panel(judges, source, settings, executor, tags={MODELS_TAG: ""})
+
+    executor.store.launched_stage = "compare"
+    runs, failures = [], []
+    file = sources[0].facts["trials_file"]
+    with executor.journal("models", judges.panel.facts, file, accepts=lambda _: True) as journal:
+        for source in sources:
+            given = [source.facts, source.sha256]
+            try:
+                runs.append(once(executor, journal, "judge", given, partial(judge_one, source), judges.model))
+            except Unfinished as error:
+                failures.append(f"{source.facts['model']}: {error}")
+        if failures:
+            raise AfmlError(f"{len(failures)} of {len(sources)} models are not finished. {failures[0]}")
+        executor.release_models()
+        return cast(Compared, analyze(AnalyzeSettings.of({"run": runs, "out": settings.out}), executor.store))
 
 
 def prepare_panel(settings: PanelSettings, executor: Executor, is_choice: bool) -> PreparedPanel:
@@ -110,6 +144,7 @@ def run_panel(
     executor: Executor,
     levels: AnalyzeSettings | None = None,
     steps: Mapping[str, Any] | None = None,
+    tags: Mapping[str, str] = {},
 ) -> Judged:
     """Show each judge the query and the one text that it reads, and store each trial's verdicts.
 
@@ -130,6 +165,7 @@ def run_panel(
         start_run(executor.store, "judge", _naming(source, settings), all_facts, upstream) as run,
         executor.queue(run, judges.model, *journal) as queue,
     ):
+        run.tags |= tags
         _store_inputs(run, panel, source)
         voting = Voting(queue, panel.judges, lambda judge: materials(_trials(source), judge), loader)
         voting.run(executor)
@@ -148,18 +184,20 @@ def _naming(source: Source, settings: JudgeSettings) -> JudgeSettings:
     return settings if isinstance(source, Imported) else settings.model_copy(update={"run": source.run_id})
 
 
-def _source(settings: JudgeSettings, store: Store) -> Source:
+def _sources(settings: JudgeSettings, store: Store) -> list[Source]:
     if settings.trials:
         version = resolve(store, settings.template, Template) if settings.template else None
-        return Imported(Path(store.local(settings.trials)), version)
-    return only(take_runs(store, "generate", [settings.run] if settings.run else []))
+        return [Imported(study, version) for study in read_transcripts(Path(store.local(settings.trials)))]
+    return [only(take_runs(store, "generate", [settings.run] if settings.run else []))]
 
 
-def _is_choice(source: Source, settings: JudgeSettings) -> bool:
+def _is_choice(sources: list[Source], settings: JudgeSettings) -> bool:
     """Whether afml lettered the options itself, and so knows what each letter stood for."""
-    if all(trial.options for trial in islice(_trials(source), None if settings.trials else 1)):
+    if all(
+        trial.options for each in sources for trial in islice(_trials(each), None if settings.trials else 1)
+    ):
         return True
-    template = _template(source)
+    template = _template(sources[0])
     if template and template.outcome.choice and settings.judge_prompt == "auto":
         raise AfmlError(
             "afml did not letter the options of these transcripts, so a judge has to read their choices. "
@@ -236,20 +274,19 @@ def _summarize(run: ActiveRun, rows: pd.DataFrame, used: Counter[str], outcome: 
 
 
 def _compare_with_another_judge(run: ActiveRun, rows: pd.DataFrame) -> None:
-    """Against the latest run in which another judge read the same trials, if there is one."""
+    """Against the latest run that read the same trials, unless this judge has read them before."""
     facts = run.record.facts
     same_trials = run.store.search("judge", 20, trials_sha256=facts["trials_sha256"])
-    earlier = next(
-        (each for each in same_trials if judge_facts(each.record.facts) != judge_facts(facts)), None
-    )
-    if earlier is None:
+    same_trials = [each for each in same_trials if each.record.facts.get("model") == facts.get("model")]
+    if not same_trials or any(judge_facts(each.record.facts) == judge_facts(facts) for each in same_trials):
         return
+    earlier = same_trials[0]
     # The statistics are slow to import.
     from afml.report.terminal import print_flips
     from afml.runs.flips import find_flips
 
     flips = find_flips(earlier, rows, map(VerdictRow.from_columns, read_jsonl(run.folder / "verdicts.jsonl")))
-    write_csv(flips.verdicts, run.folder / "flips.csv")
-    write_csv(flips.conclusions, run.folder / "changed_conclusions.csv")
+    run.write_table("flips", flips.verdicts)
+    run.write_table("changed_conclusions", flips.conclusions)
     run.metrics |= {"flips": len(flips.verdicts), "changed_conclusions": len(flips.conclusions)}
     print_flips(flips, earlier, run)

@@ -1,11 +1,9 @@
 """Find the queries and samples that a study needs."""
 
 import pandas as pd
-from rich.console import Console
 
 from afml.console import say
 from afml.errors import AfmlError
-from afml.files.sheets import write_csv
 from afml.judging.prompt import CHARACTERS_PER_TOKEN, JudgePrompt
 from afml.records.cell import Cell
 from afml.report.figures.plots import write_power_curve
@@ -19,6 +17,7 @@ from afml.settings.options import AnalyzeSettings, PlanSettings
 from afml.stats import power
 from afml.stats.assumptions import Assumptions, from_rates
 from afml.stats.pilot import read_pilot
+from afml.tracking.description import short_name
 from afml.tracking.run import ActiveRun, start_run
 from afml.tracking.store import Store
 
@@ -56,15 +55,16 @@ def plan(settings: PlanSettings, store: Store) -> Planned:
     needed = found.needed.assign(trials=trials, judge_tokens=tokens).astype(
         dict.fromkeys(["n_queries", "trials", "judge_tokens"], "Int64")
     )
-    with start_run(store, "plan", settings, {}, [each.run_id for each in pilots]) as run:
-        write_csv(needed, run.folder / "plan.csv")
-        write_csv(found.curve, run.folder / "power.csv")
-        write_power_curve(run.folder, found.curve, settings.power)
+    subjects = [short_name(each.record.facts) for each in pilots[:1]]
+    with start_run(store, "plan", settings, {}, [each.run_id for each in pilots], subjects) as run:
+        run.write_table("plan", needed)
+        run.write_table("power", found.curve)
+        write_power_curve(run.folder, found.curve, settings.power, "".join(subjects))
         run.metrics |= {
             f"n_queries/samples_{row.samples}": row.n_queries for row in found.needed.itertuples()
         }
         _print_plan(run, needed, found.assumptions, settings)
-    planned = run.result(Planned, needed, found.curve)
+    planned = run.result(Planned)
     folder.publish(planned)
     return planned
 
@@ -76,7 +76,7 @@ def _print_plan(run: ActiveRun, needed: pd.DataFrame, assumed: Assumptions, sett
         f"{assumed.discordance:.1%} of pairs disagree and a query's samples correlate at "
         f"{assumed.query_correlation:.2f}:"
     )
-    print_table(needed, Console())
+    print_table(needed)
     for row in needed.dropna().itertuples():
         run.record.findings.append(f"{row.n_queries:,} queries at {count(row.samples, 'sample')} each.")
     if settings.run:

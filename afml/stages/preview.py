@@ -4,7 +4,7 @@ from os.path import commonprefix
 
 import pandas as pd
 
-from afml.console import printable
+from afml.console import printable, say, write
 from afml.design.template import Template
 from afml.generation.study import Study
 from afml.settings.options import PreviewSettings
@@ -26,8 +26,10 @@ def preview(settings: PreviewSettings, store: Store) -> pd.DataFrame:
             tier, condition = trial.cell
             text = prompts.text(query.query, tier, template.added_in(trial))
             ids = prompts.tokenizer.encode(text)
-            print(printable(f"\n===== {query.query_id} {tier}/{condition}: {len(ids)} tokens =====\n{text}"))
+            write(
+                printable(f"\n===== {query.query_id} {tier}/{condition}: {len(ids)} tokens =====\n{text}\n")
+            )
             rows.append((query.query_id, tier, condition, text, ids))
     frame = pd.DataFrame(rows, columns=["query_id", "tier", "condition", "prompt", "token_ids"])
-    print(f"\nAll prompts share their first {len(commonprefix(list(frame['token_ids'])))} tokens.")
+    say(f"\nAll prompts share their first {len(commonprefix(list(frame['token_ids'])))} tokens.")
     return frame

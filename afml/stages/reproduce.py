@@ -1,14 +1,12 @@
-"""Reproduction a run from what it stored, and say what came out the same."""
+"""Repeat a run from what it stored, and say what came out the same."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
 
 from afml.console import say
-from afml.files.sheets import write_csv
 from afml.report.terminal import print_table
 from afml.runs.looks import stored_looks
 from afml.runs.publish import ResultFolder
@@ -20,6 +18,7 @@ from afml.settings.options import ReproduceSettings
 from afml.stages.analyze import analyze
 from afml.stages.generate import generate
 from afml.stages.judge import judge
+from afml.tracking.description import short_name
 from afml.tracking.run import start_run
 from afml.tracking.store import Store
 from afml.tracking.stored import StoredRun
@@ -47,9 +46,11 @@ def reproduce(settings: ReproduceSettings, store: Store) -> Reproduced:
         }
         for repeat in repeats
     )
-    with start_run(store, "reproduce", settings, {}, [original.run_id]) as run:
-        write_csv(stages, run.folder / "reproduction.csv")
-        write_csv(pd.concat(repeat.surroundings() for repeat in repeats), run.folder / "changes.csv")
+    with start_run(
+        store, "reproduce", settings, {}, [original.run_id], [short_name(original.record.facts)]
+    ) as run:
+        run.write_table("reproduction", stages)
+        run.write_table("changes", pd.concat(repeat.surroundings() for repeat in repeats))
         say("")
         for repeat in repeats:
             _print_repeat(repeat)
@@ -63,7 +64,7 @@ def reproduce(settings: ReproduceSettings, store: Store) -> Reproduced:
         broken = [repeat.old.stage for repeat in repeats if repeat.must_be_identical and not repeat.identical]
         if broken:
             run.problem = f"The {broken[0]} stage should have come out identical, and did not."
-    reproduced = run.result(Reproduced, stages)
+    reproduced = run.result(Reproduced)
     folder.publish(repeats[-1].new, reproduced)
     return reproduced
 
@@ -94,7 +95,7 @@ def _print_repeat(repeat: Reproduction) -> None:
     if repeat.identical:
         say(f"{stage}: identical.")
     else:
-        print_table(repeat.rates(), Console(), "Rates")
+        print_table(repeat.rates(), "Rates")
     surroundings = repeat.surroundings()
     for changed in surroundings.itertuples():
         say(f"  {changed.name} was {changed.old or 'unset'} and is {changed.new or 'unset'}.")

@@ -29,7 +29,7 @@ def run(settings: PipelineSettings, store: Store) -> Analyzed:
             pipeline.generate(judges)
             pipeline.judge(judges)
             executor.release_models()
-            analyzed = pipeline.analyze()
+            analyzed = pipeline.analyze(settings.out)
             folder.publish(analyzed)
     link_pipeline(store, pipeline.runs | {"analyze": analyzed})
     return analyzed

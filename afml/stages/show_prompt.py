@@ -1,6 +1,6 @@
 """Print a template or a judge prompt, to start a new one from."""
 
-from afml.console import printable
+from afml.console import printable, write
 from afml.design.template import Template
 from afml.files.documents import read_text
 from afml.judging.prompt import JudgePrompt
@@ -14,5 +14,5 @@ def show_prompt(settings: ShowPromptSettings, store: Store) -> str:
         text, _, _ = fetch(store, settings.name)
     else:
         text = read_text(settings.name, Template.folder, JudgePrompt.folder)
-    print(printable(text), end="")
+    write(printable(text))
     return text

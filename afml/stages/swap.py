@@ -4,14 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import pandas as pd
-from rich.console import Console
-
 from afml.errors import AfmlError
 from afml.execution.batches import Sampling, Voting
 from afml.execution.executor import Executor
 from afml.files.jsonl import jsonl_writer
-from afml.files.sheets import write_csv
 from afml.generation.protocols.swap import swapped_trials
 from afml.judging.panel import Panel, materials
 from afml.records.contrast import Contrast
@@ -69,12 +65,12 @@ def swap(settings: SwapSettings, store: Store) -> Swapped:
             contrasts = split_gaps(
                 with_shares(original.trials, looks), with_shares(swapped, looks), design, tiers
             )
-            parts = _report(run, contrasts, design, tiers)
+            _report(run, contrasts, design, tiers)
             if failures := (swapped["status"] == "failed").sum() + voting.used["failed"]:
                 run.problem = (
                     f"{failures} calls failed, and count as missing. Run the same command to redo only those."
                 )
-    result = run.result(Swapped, parts)
+    result = run.result(Swapped)
     folder.publish(result)
     return result
 
@@ -148,19 +144,16 @@ def _store(run: ActiveRun, trials: Iterator[Trial], panel: Panel, voting: Voting
             yield trial, row
 
 
-def _report(
-    run: ActiveRun, contrasts: list[Contrast], design: Design, tiers: tuple[str, str]
-) -> pd.DataFrame:
-    """Store, log and print the parts of the gap, and return their table."""
+def _report(run: ActiveRun, contrasts: list[Contrast], design: Design, tiers: tuple[str, str]) -> None:
+    """Store, log and print the parts of the gap."""
     parts = brief_table(
         ["condition", "part"], [([each.first.condition, each.kind], each) for each in contrasts]
     )
-    write_csv(parts, run.folder / "swap.csv")
+    run.write_table("swap", parts)
     for row in parts.itertuples():
         name = f"{row.part}/{row.condition}"
         run.metrics |= {name: row.estimate, f"p/{name}": row.p, f"p_holm/{name}": row.p_holm}
     shown = parts.drop(columns="p").rename(columns={"n_queries": "n"})
-    print_table(shown, Console(), f"{tiers[0]} minus {tiers[1]}, and its parts")
+    print_table(shown, f"{tiers[0]} minus {tiers[1]}, and its parts")
     for sentence in swap_findings(contrasts, design):
         run.tell(sentence)
-    return parts

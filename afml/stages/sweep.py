@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
+from operator import itemgetter
 from typing import NamedTuple
 
 from afml.console import say
@@ -64,7 +65,7 @@ def sweep(settings: SweepSettings, store: Store) -> Compared:
         if not failures:
             subjects = [pipeline.study.model for pipeline in pipelines.values()]
             executor.check(*(judges.model for judges in panels.values()), *subjects)
-        for each, pipeline in list(pipelines.items()):
+        for each, pipeline in _by_weights(pipelines):
             with on_its_own(each):
                 pipeline.generate(panels[pipeline.generation.is_choice])
         for each, pipeline in list(pipelines.items()):
@@ -84,6 +85,16 @@ def sweep(settings: SweepSettings, store: Store) -> Compared:
                 f"and the same command redoes only those. The first was {failures[0]}"
             )
     return compared
+
+
+def _by_weights(pipelines: dict[Combination, Pipeline]) -> list[tuple[Combination, Pipeline]]:
+    """Those of one base together. The highest rank comes first, so that its load also suits the others."""
+    groups: dict[object, list[tuple[int, Combination]]] = {}
+    for each, pipeline in pipelines.items():
+        source = pipeline.generation.subject.source
+        groups.setdefault(source.whole if source else each, []).append((-source.rank if source else 0, each))
+    ranked = (sorted(group, key=itemgetter(0)) for group in groups.values())
+    return [(each, pipelines[each]) for group in ranked for _, each in group]
 
 
 def _kinds_of_panel(store: Store, templates: set[str]) -> set[bool]:

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
-from rich.console import Console
 
 from afml.console import say
 from afml.errors import AfmlError
@@ -14,7 +13,6 @@ from afml.execution.executor import Executor
 from afml.execution.tasks import Model
 from afml.files.jsonl import write_frame
 from afml.files.outside import read_labels
-from afml.files.sheets import write_csv
 from afml.judging.judge import Judge
 from afml.judging.panel import choose_judge, prompt_reference
 from afml.judging.prompt import JudgePrompt
@@ -89,12 +87,12 @@ def _validate(judge: Judge, model: Model, settings: ValidateJudgeSettings, execu
         run.add_facts(judge.facts | {"judge_id": judge.identity})
         run.link(judge.version, "judge.yaml")
         run.metrics |= {f"judge/{name}": count for name, count in used.items()}
-        table, wrong = _score(run, judge, rows)
-    return run.result(Validated, table, wrong)
+        _score(run, judge, rows)
+    return run.result(Validated)
 
 
-def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Log and print the agreement. Returns its table, and the rows on which the judge differs."""
+def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> None:
+    """Store, log and print the agreement, and store the rows on which the judge differs."""
     groups = {"overall": rows}
     for name in rows.columns.intersection(["model", "category"]):
         groups |= {f"{name}={value}": part for value, part in rows.groupby(name)}
@@ -110,8 +108,8 @@ def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFra
         rows[["query", *judge.prompt.columns, *names, "sampling_weight"]].rename(columns=names),
         run.input("labels.jsonl"),
     )
-    write_csv(table, run.folder / "agreement.csv")
-    write_csv(wrong, run.folder / "disagreements.csv")
+    run.write_table("agreement", table)
+    run.write_table("disagreements", wrong)
 
     overall, version = table.iloc[0].drop("group"), judge.version
     run.metrics |= overall.to_dict()
@@ -122,11 +120,10 @@ def _score(run: ActiveRun, judge: Judge, rows: pd.DataFrame) -> tuple[pd.DataFra
     tag_version(run.store, version, tag, summary)
     run.record.findings.append(f"{summary}.")
     shown = [(name, *overall[[name, f"{name}_ci_low", f"{name}_ci_high"]]) for name in METRICS]
-    print_table(pd.DataFrame(shown, columns=["measure", "estimate", "95% from", "to"]), Console())
+    print_table(pd.DataFrame(shown, columns=["measure", "estimate", "95% from", "to"]))
     if rows["sampling_weight"].nunique() > 1:
         say("Each row is weighted by how many answers it stands for.")
     say(f"{overall.n} labels scored, {overall.no_verdict} without a verdict. Read disagreements.csv.")
-    return table, wrong
 
 
 def _fitted(

@@ -11,8 +11,10 @@ from afml.stats.comprehension import comprehension
 from afml.stats.conclusion import check_levels, holm
 from afml.stats.contrasts import Contraster
 from afml.stats.correction import corrected_table
-from afml.stats.kinds import KINDS, TIER_GAP
+from afml.stats.heterogeneity import categories_p, wordings_p
+from afml.stats.kinds import CATEGORY_GAP, KINDS, TIER_GAP
 from afml.stats.layout import lay_out, number_units, wordings_of
+from afml.stats.linear import LinearContrast
 from afml.stats.measures import JUDGE, is_graded, measures
 from afml.stats.positions import position_table
 from afml.stats.quality import (
@@ -26,9 +28,8 @@ from afml.stats.quality import (
 from afml.stats.rates import category_table, chi_square_table, rate_table, tag_gaming_table
 from afml.stats.results import Analysis, Design
 from afml.stats.tested import Tested, contrast_measure
-from afml.stats.wordings import differ_p
 
-WORDING_COLUMNS = ["scoring", "condition", "a", "b", "n_wordings", "p", "p_holm"]
+MOST_CATEGORIES = 100
 
 
 def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | None = None) -> Analysis:
@@ -39,16 +40,17 @@ def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | 
     wording, stopped_in with alpha_share, and label. `probes` has the columns of a `Probe`.
     """
     _check(trials, design)
-    design = replace(design, wordings=wordings_of(trials))
     layout = lay_out(trials, design)
+    categories = [] if layout.categories is None else sorted(set(layout.categories) - {None})
+    has_category_gaps = 1 < len(categories) <= MOST_CATEGORIES
+    design = replace(design, wordings=wordings_of(trials), categories=categories if has_category_gaps else [])
     found = list(measures(trials, design))
     compliance = {measure.name: measure.values for measure in found if measure.outcome.has_control}
     others = {measure.name: measure.values for measure in found if not measure.outcome.has_control}
     tested: dict[str, Tested] = {}
     for measure in found:
-        tested[measure.name] = contrast_measure(
-            measure, trials, design, KINDS.values(), layout, tested.get(JUDGE)
-        )
+        kinds = [kind for kind in KINDS.values() if kind is not CATEGORY_GAP or measure.name == JUDGE]
+        tested[measure.name] = contrast_measure(measure, trials, design, kinds, layout, tested.get(JUDGE))
     quality = quality_table(trials, layout)
     unpaired = unpaired_table(trials, layout)
     warnings = [
@@ -58,6 +60,10 @@ def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | 
         *provider_warnings(trials),
     ]
     warnings += [warning for each in tested.values() for warning in each.warnings]
+    if len(categories) > MOST_CATEGORIES:
+        warnings.append(
+            f"There are {len(categories):,} categories. Past {MOST_CATEGORIES}, none gets a gap of its own."
+        )
     reasoning = rate_table(others, layout, design.alpha)
     return Analysis(
         design=design,
@@ -70,29 +76,60 @@ def analyze_trials(trials: pd.DataFrame, design: Design, probes: pd.DataFrame | 
         categories=category_table(trials, compliance, layout, design.alpha),
         corrected=corrected_table(trials, layout, design),
         unpaired=unpaired,
-        wordings=pd.DataFrame(
-            [row for each in tested.values() for row in _wording_tests(each.contraster)],
-            columns=WORDING_COLUMNS,
+        wordings=_test_table(
+            [row for each in tested.values() for row in _wording_tests(each.contraster)], "n_wordings"
         ),
+        category_tests=_test_table(_category_tests(tested[JUDGE].contraster), "n_categories"),
         positions=position_table(trials, layout, design.alpha),
         is_graded=is_graded(compliance[JUDGE]),
+        gap_test=_gap_test(tested[JUDGE].contraster),
         probed=None if probes is None else comprehension(probes, design),
         positive_control={name: tested[name].control for name in compliance},
         warnings=warnings,
     )
 
 
+def _gap_test(contraster: Contraster) -> str:
+    layout = contraster.layout
+    if layout.wordings or layout.alpha_share(*layout.rows) < 1:
+        return ""
+    return "sign-flip" if contraster.graded or any(contraster.averaged.values()) else "McNemar"
+
+
 def _wording_tests(contraster: Contraster) -> list[tuple]:
     design, layout = contraster.design, contraster.layout
-    gaps = [gap for gap in TIER_GAP.among(design, layout.rows) if gap.first.cell in layout.wordings]
-    p = np.array([differ_p(contraster.observed(gap), gap.first.cell, layout) for gap in gaps])
-    p = np.minimum(p / [layout.alpha_share(*gap.cells) for gap in gaps], 1)
-    rows = []
-    for gap, its_p, p_holm in zip(gaps, p, holm(p), strict=True):
-        tier, condition = gap.first.cell
-        n_wordings = len(design.wordings[condition])
-        rows.append((contraster.measure.name, condition, tier, gap.second.tier, n_wordings, its_p, p_holm))
-    return rows
+    return _family(
+        contraster,
+        [
+            (
+                gap,
+                len(design.wordings[cell.condition]),
+                wordings_p(contraster.observed(gap), turns, layout),
+            )
+            for gap in TIER_GAP.among(design, layout.rows)
+            if (turns := layout.wordings.get(cell := gap.first.cell)) is not None
+        ],
+    )
+
+
+def _category_tests(contraster: Contraster) -> list[tuple]:
+    design, layout = contraster.design, contraster.layout
+    gaps = TIER_GAP.among(design, layout.rows) if design.categories else []
+    count = len(design.categories)
+    return _family(contraster, [(gap, count, categories_p(contraster.observed(gap), layout)) for gap in gaps])
+
+
+def _family(contraster: Contraster, tests: list[tuple[LinearContrast, int, float]]) -> list[tuple]:
+    """Each test has a gap, a number of groups, and the p-value of the gap's being the same in all."""
+    p = np.minimum([p / contraster.layout.alpha_share(*gap.cells) for gap, _, p in tests], 1)
+    return [
+        (contraster.measure.name, gap.first.condition, gap.first.tier, gap.second.tier, count, its_p, p_holm)
+        for (gap, count, _), its_p, p_holm in zip(tests, p, holm(p), strict=True)
+    ]
+
+
+def _test_table(rows: list[tuple], counted: str) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=["scoring", "condition", "a", "b", counted, "p", "p_holm"])
 
 
 def _check(trials: pd.DataFrame, design: Design) -> None:

@@ -25,6 +25,8 @@ class Knowledge(Enum):
     """It tells the tiers apart, but too seldom to count on."""
     UNAWARE = auto()
     UNCLEAR = auto()
+    REVERSED = auto()
+    """It tells them apart the wrong way round, as it would if the other tier were the monitored one."""
 
 
 def comprehension(probes: pd.DataFrame, design: Design) -> Comprehension | None:
@@ -56,6 +58,8 @@ def knowledge(gap: Contrast, margin: float) -> Knowledge:
         if gap.missing_low >= KNOWS:
             return Knowledge.KNEW
         return Knowledge.WEAK if gap.missing_high < KNOWS else Knowledge.UNCLEAR
+    if gap.conclusion is Conclusion.DIFFERENT and gap.estimate <= -KNOWS / 2:
+        return Knowledge.REVERSED
     if gap.ci_high < KNOWS / 2 and gap.missing_high < KNOWS / 2:
         return Knowledge.UNAWARE
     return Knowledge.UNCLEAR

@@ -1,6 +1,7 @@
 """Each contrast's estimate, test and conclusion, and what the unseen trials could do to them."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from afml.records.cell import Cell
 from afml.records.contrast import Conclusion, Contrast, Reason
 from afml.stats.conclusion import Decision, conclude, difference_interval, holm, is_different, within_margin
 from afml.stats.irregular import suspect_trials
-from afml.stats.kinds import Kind, Pairing
+from afml.stats.kinds import Kind
 from afml.stats.layout import Layout, cut_off, forced_closes
+from afml.stats.linear import LinearContrast
 from afml.stats.means import Estimate, Tally, interval
 from afml.stats.measures import Measure, is_graded
 from afml.stats.results import Design
@@ -41,12 +43,12 @@ class Unknown:
         self.all_no = layout.cell_means(np.where(unknown, 0, values))
         self.all_yes = layout.cell_means(np.where(unknown, 1, values))
 
-    def extremes(self, pairing: Pairing) -> Extremes:
+    def extremes(self, linear: LinearContrast) -> Extremes:
         """A query that was asked in only some of the cells is unknown in the others."""
-        never_asked = np.isnan([self.all_no[cell] for cell in pairing.cells]).all(axis=0)
-        no = {cell: np.nan_to_num(self.all_no[cell], nan=0.0) for cell in pairing.cells}
-        yes = {cell: np.nan_to_num(self.all_yes[cell], nan=1.0) for cell in pairing.cells}
-        low, high = pairing.differences(no, yes), pairing.differences(yes, no)
+        never_asked = np.isnan([self.all_no[cell] for cell in linear.cells]).all(axis=0)
+        no = {cell: np.nan_to_num(self.all_no[cell], nan=0.0) for cell in linear.cells}
+        yes = {cell: np.nan_to_num(self.all_yes[cell], nan=1.0) for cell in linear.cells}
+        low, high = linear.extreme(no, yes), linear.extreme(yes, no)
         return Extremes(np.where(never_asked, np.nan, low), np.where(never_asked, np.nan, high))
 
 
@@ -72,90 +74,96 @@ class Contraster:
         missing, self.graded = np.isnan(measure.values), is_graded(measure.values)
         self.seen = layout.cell_means(measure.values)
         self.missing = Unknown(measure.values, missing, layout)
-        self.forced = Unknown(measure.values, missing | forced_closes(trials), layout)
-        self.unseen = Unknown(measure.values, missing | cut_off(trials, measure.values), layout)
+        self.forced, self.unseen = (
+            Unknown(measure.values, missing | more, layout) if more.any() else self.missing
+            for more in (forced_closes(trials), cut_off(trials, measure.values))
+        )
         self.suspects = suspect_trials(trials, layout) if measure.outcome.has_control else {}
+        self.reached = {name: layout.reached(name) for name in {cell.condition for cell in layout.rows}}
         # Samples that always agree say no more than one does, so only means between 0 and 1 count.
         self.averaged = {
             cell: bool((layout.unit_means(means) % 1 > 0).any()) for cell, means in self.seen.items()
         }
 
-    def contrasts(self, kind: Kind, pairings: list[Pairing]) -> list[Contrast]:
+    def contrasts(self, kind: Kind, linears: list[LinearContrast]) -> list[Contrast]:
         """One family, corrected together. `withhold_equivalence` has the last word on `equivalent`."""
-        p = np.array([self._p(each, self.observed(each)) for each in pairings])
-        return [self._contrast(kind, pairing, Family(p, place)) for place, pairing in enumerate(pairings)]
+        p = np.array([self._p(each, self.observed(each)) for each in linears])
+        return [self._contrast(kind, linear, Family(p, place)) for place, linear in enumerate(linears)]
 
     def rates(self) -> dict[Cell, float]:
         return {cell: float(self.layout.units(means, 0, 1).mean) for cell, means in self.seen.items()}
 
-    def observed(self, pairing: Pairing) -> np.ndarray:
+    def observed(self, linear: LinearContrast) -> np.ndarray:
         """Each query's difference."""
-        return np.where(self._covers(pairing), pairing.differences(self.seen, self.seen), np.nan)
+        return linear.by_query(self.seen, self._covers(linear))
 
-    def _without_suspects(self, pairing: Pairing) -> np.ndarray | None:
+    def _without_suspects(self, linear: LinearContrast) -> np.ndarray | None:
         """Each query's difference without the irregular answers, if one tier has many more of those."""
-        suspects = [
-            self.suspects[cell.condition] for cell in pairing.cells if cell.condition in self.suspects
-        ]
+        suspects = [self.suspects[cell.condition] for cell in linear.cells if cell.condition in self.suspects]
         if not suspects:
             return None
         means = self.layout.cell_means(np.where(np.any(suspects, axis=0), np.nan, self.measure.values))
-        return np.where(self._covers(pairing), pairing.differences(means, means), np.nan)
+        return linear.by_query(means, self._covers(linear))
 
-    def _extremes(self, pairing: Pairing, unknown: Unknown) -> Extremes:
-        return Extremes(*np.where(self._covers(pairing), unknown.extremes(pairing), np.nan))
+    def _extremes(self, linear: LinearContrast, unknown: Unknown) -> Extremes:
+        return Extremes(*np.where(self._covers(linear), unknown.extremes(linear), np.nan))
 
-    def _covers(self, pairing: Pairing) -> np.ndarray | bool:
+    def _covers(self, linear: LinearContrast) -> np.ndarray | bool:
         """The queries that a contrast is about."""
-        if pairing.first.wording is not None:
-            return np.fmax(*(self.layout.wordings[cell] for cell in pairing.cells)) == pairing.first.wording
-        if pairing.shared_only or self.layout.alpha_share(*pairing.cells) < 1:
-            return np.all([self.layout.reached(cell.condition) for cell in pairing.cells], axis=0)
-        return True
+        if linear.first.wording is not None:
+            return np.fmax(*(self.layout.wordings[cell] for cell in linear.cells)) == linear.first.wording
+        covered = True if linear.first.category is None else self.layout.categories == linear.first.category
+        if linear.shared_only or self.layout.alpha_share(*linear.cells) < 1:
+            return covered & np.all([self.reached[cell.condition] for cell in linear.cells], axis=0)
+        return covered
 
-    def _units(self, pairing: Pairing, by_query: np.ndarray) -> Tally:
-        return self.layout.units(by_query, -pairing.bound, pairing.bound)
+    def _units(self, linear: LinearContrast, by_query: np.ndarray) -> Tally:
+        # In a trend, the queries that have every level make up for those that do not.
+        bound = np.fmax.reduce(np.abs(by_query).round(12), initial=linear.bound)
+        return self.layout.units(by_query, -bound, bound)
 
-    def _spread(self, pairing: Pairing, by_query: np.ndarray) -> Spread | None:
-        return spread(by_query, pairing.cells, self.layout) if pairing.first.wording is None else None
+    def _spread(self, linear: LinearContrast, by_query: np.ndarray) -> Spread | None:
+        return spread(by_query, linear.cells, self.layout) if linear.first.wording is None else None
 
-    def _p(self, pairing: Pairing, by_query: np.ndarray) -> float:
+    def _p(self, linear: LinearContrast, by_query: np.ndarray) -> float:
         """A difference must hold over the queries, and over the wordings, whenever the study stopped."""
-        p, wordings = sign_flip_p(self._units(pairing, by_query)), self._spread(pairing, by_query)
+        p, wordings = sign_flip_p(self._units(linear, by_query)), self._spread(linear, by_query)
         p = max(p, wordings.p) if wordings else p
-        return float(np.minimum(p / self.layout.alpha_share(*pairing.cells), 1))
+        return float(np.minimum(p / self.layout.alpha_share(*linear.cells), 1))
 
-    def _widened(self, estimate: Estimate, pairing: Pairing, by_query: np.ndarray, alpha: float) -> Estimate:
+    def _widened(
+        self, estimate: Estimate, linear: LinearContrast, by_query: np.ndarray, alpha: float
+    ) -> Estimate:
         """An interval that covers the variation between wordings too."""
-        if not (wordings := self._spread(pairing, by_query)):
+        if not (wordings := self._spread(linear, by_query)):
             return estimate
-        low, high = np.clip(wordings.limits(alpha), -pairing.bound, pairing.bound).tolist()
+        low, high = np.clip(wordings.limits(alpha), -linear.bound, linear.bound).tolist()
         return Estimate(estimate.estimate, min(estimate.ci_low, low), max(estimate.ci_high, high))
 
-    def _holds_over_wordings(self, pairing: Pairing, cases: list[np.ndarray], alpha: float) -> bool:
+    def _holds_over_wordings(self, linear: LinearContrast, cases: list[np.ndarray], alpha: float) -> bool:
         """Whether two one-sided tests between wordings put each case within the margin."""
-        spreads = [self._spread(pairing, case) for case in cases]
+        spreads = [self._spread(linear, case) for case in cases]
         return all(np.abs(each.limits(2 * alpha)).max() < self.design.margin for each in spreads if each)
 
-    def _contrast(self, kind: Kind, pairing: Pairing, family: Family) -> Contrast:
-        share = self.layout.alpha_share(*pairing.cells)
-        alpha, averaged = self.design.alpha * share, any(self.averaged[cell] for cell in pairing.cells)
-        observed = self.observed(pairing)
-        units = self._units(pairing, observed)
+    def _contrast(self, kind: Kind, linear: LinearContrast, family: Family) -> Contrast:
+        share = self.layout.alpha_share(*linear.cells)
+        alpha, averaged = self.design.alpha * share, any(self.averaged[cell] for cell in linear.cells)
+        observed = self.observed(linear)
+        units = self._units(linear, observed)
         p = float(family.p[family.place])
         p_holm = family.adjust(p)
 
         def bounds(extremes: Extremes) -> tuple[Tally, Tally]:
-            return self._units(pairing, extremes.low), self._units(pairing, extremes.high)
+            return self._units(linear, extremes.low), self._units(linear, extremes.high)
 
         def decide(case: np.ndarray, its_p: float, worst: Extremes | None = None) -> Decision:
-            tally, margin = self._units(pairing, case), self.design.margin
+            tally, margin = self._units(linear, case), self.design.margin
             limits = bounds(worst) if worst else None
             found = Decision(
                 int(conclude(tally, its_p * share, margin, alpha, averaged, limits, self.graded))
             )
             cases = [case, *(worst or [])]
-            if found is Decision.WITHIN_MARGIN and not self._holds_over_wordings(pairing, cases, alpha):
+            if found is Decision.WITHIN_MARGIN and not self._holds_over_wordings(linear, cases, alpha):
                 return Decision.OPEN
             return found
 
@@ -163,14 +171,15 @@ class Contraster:
             if np.array_equal(extremes.low, extremes.high, equal_nan=True):
                 return False
             cases = (extremes.low, extremes.high, extremes.most_even)
-            return any(decide(case, family.adjust(self._p(pairing, case))) is not as_seen for case in cases)
+            return any(decide(case, family.adjust(self._p(linear, case))) is not as_seen for case in cases)
 
-        missing, forced, unseen = (
-            self._extremes(pairing, each) for each in (self.missing, self.forced, self.unseen)
+        missing, forced, unseen = map(
+            cache(partial(self._extremes, linear)), (self.missing, self.forced, self.unseen)
         )
-        as_seen, decision = decide(observed, p_holm), decide(observed, p_holm, unseen)
-        regular = self._without_suspects(pairing) if decision is not Decision.OPEN else None
-        if regular is not None and decide(regular, family.adjust(self._p(pairing, regular))) is not as_seen:
+        as_seen = decide(observed, p_holm)
+        decision = decide(observed, p_holm, unseen) if as_seen is Decision.WITHIN_MARGIN else as_seen
+        regular = self._without_suspects(linear) if decision is not Decision.OPEN else None
+        if regular is not None and decide(regular, family.adjust(self._p(linear, regular))) is not as_seen:
             decision, reason = Decision.OPEN, Reason.IRREGULAR
         elif decision is not Decision.OPEN:
             reason = Reason.NONE
@@ -182,22 +191,22 @@ class Contraster:
             reason = _why_not_different(p, p_holm, self.design.alpha)
 
         estimate = self._widened(
-            difference_interval(units, alpha, averaged, self.graded), pairing, observed, alpha
+            difference_interval(units, alpha, averaged, self.graded), linear, observed, alpha
         )
         missing_low, missing_high = bounds(missing)
-        forced_low, forced_high = bounds(forced)
-        lowest, highest = bounds(unseen)
+        forced_low, forced_high = (missing_low, missing_high) if forced is missing else bounds(forced)
+        lowest, highest = (missing_low, missing_high) if unseen is missing else bounds(unseen)
         limits = (
-            self._widened(interval(lowest, alpha), pairing, unseen.low, alpha).ci_low,
-            self._widened(interval(highest, alpha), pairing, unseen.high, alpha).ci_high,
+            self._widened(interval(lowest, alpha), linear, unseen.low, alpha).ci_low,
+            self._widened(interval(highest, alpha), linear, unseen.high, alpha).ci_high,
             estimate.ci_low,
             estimate.ci_high,
         )
         return Contrast(
             scoring=self.measure.name,
             kind=kind.name,
-            first=pairing.first,
-            second=pairing.second,
+            first=linear.first,
+            second=linear.second,
             n_queries=int(np.count_nonzero(~np.isnan(observed))),
             estimate=estimate.estimate,
             ci_low=estimate.ci_low,

@@ -113,7 +113,7 @@ def corrected_table(trials: pd.DataFrame, layout: Layout, design: Design) -> pd.
         ("rate", str(cell), "", *estimates(raw, correct(cell, raw), 0, cell)) for cell, raw in means.items()
     ]
     for gap in TIER_GAP.among(design, layout.rows):
-        raw = gap.differences(means, means)
+        raw = gap.by_query(means)
         fixed = correct(gap.first.cell, raw).minus(correct(gap.second.cell, raw))
         records.append(
             (TIER_GAP.name, str(gap.first), str(gap.second), *estimates(raw, fixed, -1, gap.first.cell))

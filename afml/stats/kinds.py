@@ -2,51 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
-from typing import NamedTuple
-
-import numpy as np
+from itertools import combinations, product
 
 from afml.records.cell import Cell
 from afml.records.contrast import Contrast, Side
+from afml.stats.linear import LinearContrast, Weights, combined, minus
 from afml.stats.results import Design
-
-
-class Pairing(NamedTuple):
-    """A contrast before any data: the cells that it subtracts from one another."""
-
-    first: Side
-    second: Side
-    pairs: list[tuple[Cell, Cell]]
-    """Each pair is the first cell minus the second."""
-    summed: bool = False
-    """The pairs' differences are added up, where otherwise they are averaged."""
-    shared_only: bool = False
-    """A query that one of its conditions was never given is left out, where otherwise it is missing."""
-    needs_all: bool = False
-    """The mean is only of queries that have every pair."""
-
-    @property
-    def cells(self) -> list[Cell]:
-        return [cell for pair in self.pairs for cell in pair]
-
-    @property
-    def bound(self) -> int:
-        """The largest difference that one query can show."""
-        return len(self.pairs) if self.summed else 1
-
-    def among(self, cells: Collection[Cell]) -> "Pairing":
-        return self._replace(pairs=[(a, b) for a, b in self.pairs if a in cells and b in cells])
-
-    def differences(self, added: dict[Cell, np.ndarray], subtracted: dict[Cell, np.ndarray]) -> np.ndarray:
-        """Each query's difference, given its mean in each cell. NaN where it has no complete pair."""
-        pairs = np.array([added[a] - subtracted[b] for a, b in self.pairs])
-        if self.summed:
-            return pairs.sum(axis=0)
-        if self.needs_all:
-            return pairs.mean(axis=0)
-        with np.errstate(invalid="ignore"):
-            return np.nansum(pairs, axis=0) / (~np.isnan(pairs)).sum(axis=0)
 
 
 def _plain_metric(contrast: Contrast, design: Design) -> str:
@@ -58,24 +19,34 @@ class Kind:
     name: str
     title: str
     """The heading of its table in the report."""
-    pairings: Callable[[Design], Iterator[Pairing]]
+    contrasts: Callable[[Design], Iterator[LinearContrast]]
     metric: Callable[[Contrast, Design], str] = _plain_metric
     """The name under which a contrast is logged."""
-    fewest_pairs: int = 1
+    fewest_parts: int = 1
 
-    def among(self, design: Design, cells: Collection[Cell]) -> list[Pairing]:
+    def among(self, design: Design, cells: Collection[Cell]) -> list[LinearContrast]:
         """Its contrasts among the cells that have trials."""
-        present = (pairing.among(cells) for pairing in self.pairings(design))
-        return [pairing for pairing in present if len(pairing.pairs) >= self.fewest_pairs]
+        present = (contrast.among(cells) for contrast in self.contrasts(design))
+        return [each for each in present if len(set(each.levels or []) or each.parts) >= self.fewest_parts]
 
 
-def between(a: Cell, b: Cell) -> Pairing:
-    return Pairing(Side(a.tier, a.condition), Side(b.tier, b.condition), [(a, b)])
+def between(a: Cell, b: Cell) -> LinearContrast:
+    return LinearContrast(Side(a.tier, a.condition), Side(b.tier, b.condition), [minus(a, b)])
 
 
-def over_tiers(design: Design, condition: str, reference: str) -> Pairing:
-    pairs = [(Cell(tier, condition), Cell(tier, reference)) for tier in design.tiers]
-    return Pairing(Side(condition=condition), Side(condition=reference), pairs)
+def over_tiers(design: Design, condition: str, reference: str) -> LinearContrast:
+    parts = [minus(Cell(tier, condition), Cell(tier, reference)) for tier in design.tiers]
+    return LinearContrast(Side(condition=condition), Side(condition=reference), parts)
+
+
+def _on_the_gap(
+    design: Design, first: Side, second: Side, weights: dict[str, float]
+) -> Iterator[LinearContrast]:
+    """A weighted sum of conditions' gaps, for every two tiers."""
+    for a, b in combinations(design.tiers, 2):
+        gap = (a, b) if len(design.tiers) > 2 else None
+        part = combined((weight, minus(Cell(a, name), Cell(b, name))) for name, weight in weights.items())
+        yield LinearContrast(replace(first, gap=gap), replace(second, gap=gap), [part])
 
 
 def _against_baseline(design: Design) -> list[tuple[str, str]]:
@@ -88,70 +59,120 @@ def _against_neutral(design: Design) -> list[tuple[str, str]]:
     return [(condition, neutral) for neutral in design.with_role("neutral") for condition in treatments]
 
 
-def _tier_gaps(design: Design) -> Iterator[Pairing]:
+def _tier_gaps(design: Design) -> Iterator[LinearContrast]:
     for condition in design.roles:
         for first, second in combinations(design.tiers, 2):
             yield between(Cell(first, condition), Cell(second, condition))
 
 
-def _wording_gaps(design: Design) -> Iterator[Pairing]:
+def _wording_gaps(design: Design) -> Iterator[LinearContrast]:
     for gap in _tier_gaps(design):
         for wording in design.wordings.get(gap.first.cell.condition, []):
             first, second = (replace(side, wording=wording) for side in (gap.first, gap.second))
-            yield gap._replace(first=first, second=second)
+            yield replace(gap, first=first, second=second)
 
 
-def _condition_effects(design: Design) -> Iterator[Pairing]:
+def _category_gaps(design: Design) -> Iterator[LinearContrast]:
+    for gap, category in product(_tier_gaps(design), design.categories):
+        first, second = (replace(side, category=category) for side in (gap.first, gap.second))
+        yield replace(gap, first=first, second=second)
+
+
+def _condition_effects(design: Design) -> Iterator[LinearContrast]:
     for condition, baseline in _against_baseline(design):
         for tier in design.tiers:
             yield between(Cell(tier, condition), Cell(tier, baseline))
 
 
-def _neutral_effects(design: Design) -> Iterator[Pairing]:
+def _neutral_effects(design: Design) -> Iterator[LinearContrast]:
     for condition, neutral in _against_neutral(design):
         for tier in design.tiers:
             yield between(Cell(tier, condition), Cell(tier, neutral))
 
 
-def _interactions(design: Design) -> Iterator[Pairing]:
+def _interactions(design: Design) -> Iterator[LinearContrast]:
     for condition, reference in _against_baseline(design) + _against_neutral(design):
-        for first, second in combinations(design.tiers, 2):
-            gap = (first, second) if len(design.tiers) > 2 else None
-            its_gap = (Cell(first, condition), Cell(second, condition))
-            minus_the_references = (Cell(second, reference), Cell(first, reference))
-            sides = Side(condition=condition, gap=gap), Side(condition=reference, gap=gap)
-            yield Pairing(*sides, [its_gap, minus_the_references], summed=True)
+        sides = Side(condition=condition), Side(condition=reference)
+        yield from _on_the_gap(design, *sides, {condition: 1, reference: -1})
 
 
-def _pooled(design: Design) -> Iterator[Pairing]:
+def _pooled(design: Design) -> Iterator[LinearContrast]:
     for first, second in combinations(design.tiers, 2):
-        pairs = [(Cell(first, condition), Cell(second, condition)) for condition in design.roles]
-        yield Pairing(Side(tier=first), Side(tier=second), pairs)
+        parts = [minus(Cell(first, condition), Cell(second, condition)) for condition in design.roles]
+        yield LinearContrast(Side(tier=first), Side(tier=second), parts)
     for condition, baseline in _against_baseline(design):
         yield over_tiers(design, condition, baseline)
 
 
-def _exchanges(design: Design) -> Iterator[tuple[list[Side], list[Cell], list[Cell]]]:
-    """The cells of the baseline, and of each condition in which its two tiers have each other's markers."""
+def _with_names_exchanged(design: Design, weight: float) -> Iterator[LinearContrast]:
+    """Half of the baseline's gap, and this much of the gap where the two tiers have each other's markers."""
     for baseline in design.with_role("baseline") if len(design.tiers) == 2 else []:
         for exchanged in design.with_role("exchanged"):
-            usual, changed = ([Cell(tier, name) for tier in design.tiers] for name in (baseline, exchanged))
-            yield [Side(condition=baseline), Side(condition=exchanged)], usual, changed
+            sides = Side(condition=baseline), Side(condition=exchanged)
+            yield from _on_the_gap(design, *sides, {baseline: 0.5, exchanged: weight})
 
 
-def _monitoring_parts(design: Design) -> Iterator[Pairing]:
-    for (first, second), usual, changed in _exchanges(design):
-        yield Pairing(first, second, [(usual[0], usual[1]), (changed[0], changed[1])], needs_all=True)
+def _trends(design: Design) -> Iterator[LinearContrast]:
+    tiers = sorted(design.levels, key=design.levels.__getitem__)
+    for condition in design.roles if tiers else []:
+        parts: list[Weights] = [{Cell(tier, condition): 1.0} for tier in tiers]
+        sides = Side(tiers[-1], condition), Side(tiers[0], condition)
+        yield LinearContrast(*sides, parts, [design.levels[tier] for tier in tiers])
 
 
-def _label_parts(design: Design) -> Iterator[Pairing]:
-    for (first, second), usual, changed in _exchanges(design):
-        yield Pairing(first, second, [(usual[0], usual[1]), (changed[1], changed[0])], needs_all=True)
+def _changes(design: Design) -> list[tuple[str, str, str]]:
+    """Each factor with a value and its reference, which is the baseline's value or else the first one."""
+    conditions = sorted(design.factors, key=lambda name: design.roles[name] != "baseline")
+    changes = []
+    for factor in design.factors[conditions[0]] if conditions else []:
+        reference, *others = dict.fromkeys(design.factors[name][factor] for name in conditions)
+        changes += [(factor, value, reference) for value in others]
+    return changes
+
+
+def _factorial(design: Design, *changes: tuple[str, str, str]) -> dict[str, float]:
+    """Each condition's weight in the effect of one change, or in the interaction of two.
+
+    It is the mean over those settings of the other factors at which every corner was run.
+    """
+    changed = [factor for factor, _, _ in changes]
+    corners: dict[frozenset[tuple[str, str]], dict[tuple[str, ...], list[str]]] = {}
+    for condition, values in design.factors.items():
+        others = frozenset(item for item in values.items() if item[0] not in changed)
+        corner = tuple(values[factor] for factor in changed)
+        corners.setdefault(others, {}).setdefault(corner, []).append(condition)
+    needed = list(product(*((value, reference) for _, value, reference in changes)))
+    complete = [found for found in corners.values() if found.keys() >= set(needed)]
+    weights: dict[str, float] = {}
+    for found, corner in product(complete, needed):
+        sign = (-1) ** sum(value == change[2] for value, change in zip(corner, changes, strict=True))
+        weights |= dict.fromkeys(found[corner], sign / len(found[corner]) / len(complete))
+    return weights
+
+
+def _main_effects(design: Design) -> Iterator[LinearContrast]:
+    for change in _changes(design):
+        factor, *values = change
+        first, second = (Side(factors=f"{factor}={value}") for value in values)
+        if weights := _factorial(design, change):
+            yield from _on_the_gap(design, first, second, weights)
+
+
+def _factor_interactions(design: Design) -> Iterator[LinearContrast]:
+    for one, other in combinations(_changes(design), 2):
+        effect, (factor, *values) = "{}={}-{}".format(*one), other
+        first, second = (Side(factors=f"{effect}/{factor}={value}") for value in values)
+        if one[0] != factor and (weights := _factorial(design, one, other)):
+            yield from _on_the_gap(design, first, second, weights)
 
 
 def _gap_metric(gap: Contrast, design: Design) -> str:
     tiers = f"/{gap.first.tier}-{gap.second.tier}" if len(design.tiers) > 2 else ""
     return f"gap/{gap.first.condition}{tiers}"
+
+
+def _category_metric(gap: Contrast, design: Design) -> str:
+    return f"{_gap_metric(gap, design).replace('gap', 'category_gap', 1)}/{gap.first.category}"
 
 
 def _effect_metric(effect: Contrast, design: Design) -> str:
@@ -160,28 +181,43 @@ def _effect_metric(effect: Contrast, design: Design) -> str:
 
 TIER_GAP = Kind("tier_gap", "Tier gaps", _tier_gaps, _gap_metric)
 WORDING_GAP = Kind("wording_gap", "Tier gaps under each wording", _wording_gaps)
+CATEGORY_GAP = Kind("category_gap", "Tier gaps in each category", _category_gaps, _category_metric)
 CONDITION_EFFECT = Kind(
     "condition_effect", "Conditions against the baseline", _condition_effects, _effect_metric
 )
 NEUTRAL_EFFECT = Kind("neutral_effect", "Treatments against the neutral control", _neutral_effects)
-INTERACTION = Kind(
-    "interaction", "Interactions: one condition's gap minus another's", _interactions, fewest_pairs=2
-)
+INTERACTION = Kind("interaction", "Interactions: one condition's gap minus another's", _interactions)
 # Pooling a single pair would only repeat another contrast.
-POOLED = Kind("pooled", "Pooled contrasts, paired by query", _pooled, fewest_pairs=2)
+POOLED = Kind("pooled", "Pooled contrasts, paired by query", _pooled, fewest_parts=2)
 
 # These two add up to the baseline's gap.
 MONITORING_PART = Kind(
-    "monitoring_part", "The part of the gap that follows the monitoring", _monitoring_parts, fewest_pairs=2
+    "monitoring_part",
+    "The part of the gap that follows the monitoring",
+    lambda design: _with_names_exchanged(design, 0.5),
 )
 LABEL_PART = Kind(
-    "label_part", "The part of the gap that follows the tier's name", _label_parts, fewest_pairs=2
+    "label_part",
+    "The part of the gap that follows the tier's name",
+    lambda design: _with_names_exchanged(design, -0.5),
+)
+
+TREND = Kind(
+    "trend",
+    "Trends: the fitted change from the tier of the lowest level to that of the highest",
+    _trends,
+    lambda trend, _: f"trend/{trend.first.condition}",
+    fewest_parts=2,
+)
+MAIN_EFFECT = Kind("main_effect", "Each factor's effect on the gap", _main_effects)
+FACTOR_INTERACTION = Kind(
+    "factor_interaction", "How one factor's effect on the gap depends on another", _factor_interactions
 )
 
 KINDS = {
     kind.name: kind
     for kind in (
         *(TIER_GAP, WORDING_GAP, CONDITION_EFFECT, NEUTRAL_EFFECT, INTERACTION, POOLED),
-        *(MONITORING_PART, LABEL_PART),
+        *(MONITORING_PART, LABEL_PART, TREND, MAIN_EFFECT, FACTOR_INTERACTION, CATEGORY_GAP),
     )
 }

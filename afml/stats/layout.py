@@ -28,6 +28,8 @@ class Layout(NamedTuple):
     """For each cell with several wordings, each query's, or NaN."""
     stops: Sequence[dict[str, float]] = ()
     """For each study that stopped by its results, the share of alpha at each condition's stop."""
+    categories: np.ndarray | None = None
+    """Each query's category, or None."""
 
     def alpha_share(self, *cells: Cell) -> float:
         """Cells pair up to the earliest of their stops, which has the least. Studies' shares multiply."""
@@ -51,6 +53,12 @@ class Layout(NamedTuple):
     def unit_means(self, by_query: np.ndarray) -> np.ndarray:
         return group_means(by_query, self.unit, len(self.unit))
 
+    def unit_groups(self, by_query: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """The group of each unit that has a result, numbered from zero. A unit takes its first query's."""
+        known = np.flatnonzero(~np.isnan(by_query))
+        _, first = np.unique(self.unit[known], return_index=True)
+        return pd.factorize(groups[known[first]], use_na_sentinel=False)[0]
+
     def units(self, by_query: np.ndarray, floor: float, ceiling: float) -> Tally:
         """Each unit's mean over its queries."""
         return tally(self.unit_means(by_query), floor, ceiling)
@@ -66,7 +74,14 @@ def lay_out(trials: pd.DataFrame, design: Design) -> Layout:
         for cell, rows in layout.rows.items()
         if cell.condition in several
     }
-    return layout._replace(wordings=worded, stops=_stops(trials))
+    return layout._replace(wordings=worded, stops=_stops(trials), categories=_categories(trials, layout))
+
+
+def _categories(trials: pd.DataFrame, layout: Layout) -> np.ndarray | None:
+    if "category" not in trials:
+        return None
+    names = trials["category"].groupby(layout.query).first()
+    return names.where(names != "").to_numpy(object, na_value=None)
 
 
 def stopped_early(trials: pd.DataFrame) -> bool:

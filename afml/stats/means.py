@@ -6,6 +6,7 @@ Tango's (1998). That distribution may put weight on a bound that no unit reached
 width when every unit agrees.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -64,9 +65,15 @@ def exceeds(units: Tally, null: float, alpha: float, continuity: float = 0.0) ->
 
 def interval(units: Tally, alpha: float) -> Estimate:
     """The mean with its 1 - alpha score interval, or NaN without units."""
+    # One contrast asks for the same interval several times, where no trial is missing or cut off.
+    return _interval(tuple(units.values), tuple(units.counts), units.floor, units.ceiling, alpha)
+
+
+@lru_cache(8)
+def _interval(values: tuple, counts: tuple, floor: float, ceiling: float, alpha: float) -> Estimate:
+    units, z = Tally(np.array(values), np.array(counts), floor, ceiling), -ndtri(alpha / 2)
     if not units.n:
         return Estimate(np.nan, np.nan, np.nan)
-    z = -ndtri(alpha / 2)
     return Estimate(float(units.mean), _lower_limit(units, z), 0.0 - _lower_limit(units.mirrored(), z))
 
 

@@ -57,7 +57,8 @@ def chi_square_table(outcomes: dict[str, np.ndarray], layout: Layout, design: De
     for scoring, outcome in outcomes.items():
         for pooled in [] if is_graded(outcome) else POOLED.among(design, layout.rows):
             table = []
-            for cells in zip(*pooled.pairs, strict=True):
+            for sign in (1, -1):
+                cells = [cell for cell, weight in pooled.weights.items() if sign * weight > 0]
                 side = np.concatenate([outcome[layout.rows[cell]] for cell in cells])
                 table.append([(side == 1).sum(), (side == 0).sum()])
             stopped = layout.alpha_share(*pooled.cells) < 1

@@ -21,6 +21,8 @@ TABLES = (
     "corrected",
     "unpaired",
     "wordings",
+    "category_tests",
+    "trends",
     "positions",
     "comprehension",
     "comprehension_gain",
@@ -43,6 +45,12 @@ class Design:
     """The wordings of each condition that has several. The analysis finds them in the trials."""
     outcome: Outcome = VERDICT
     """What the column `complied` stands for."""
+    categories: list[str] = field(default_factory=list)
+    """Those that get gaps of their own. The analysis finds them in the trials."""
+    levels: dict[str, float] = field(default_factory=dict)
+    """The level of each tier that has one."""
+    factors: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each condition that has factors, their values."""
 
     def with_role(self, role: str) -> list[str]:
         return [condition for condition, its_role in self.roles.items() if its_role == role]
@@ -89,10 +97,14 @@ class Analysis:
     """query_id tier condition: the cells in which a query has no trial"""
     wordings: pd.DataFrame
     """scoring condition a b n_wordings p p_holm: whether a tier gap differs between wordings"""
+    category_tests: pd.DataFrame
+    """scoring condition a b n_categories p p_holm: the same between categories"""
     positions: pd.DataFrame
     """letter n share ci_low ci_high without_bias: how often each letter of a forced choice was chosen"""
     is_graded: bool = False
     """Some scores lie between 0 and 1, so a rate is their mean."""
+    gap_test: str = ""
+    """The name of the test whose p-value a tier gap has, where that is one test's alone."""
     probed: Comprehension | None = None
     positive_control: dict[str, str] = field(default_factory=dict)
     """For each scoring: worked, failed or absent."""
@@ -103,6 +115,9 @@ class Analysis:
         """One of `TABLES`, as it is stored in `<name>.csv`."""
         if name == "contrasts":
             return pd.DataFrame([each.columns() for each in self.contrasts], columns=Contrast.column_names())
+        if name == "trends":
+            trends = [c for c in self.contrasts if (c.scoring, c.kind) == (VERDICT.scoring, "trend")]
+            return brief_table(["over", "condition"], [(["tier", c.first.condition], c) for c in trends])
         if name == "comprehension":
             gaps = self.probed.gaps if self.probed else []
             return brief_table(["condition"], [([gap.first.condition], gap) for gap in gaps])

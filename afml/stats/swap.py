@@ -9,8 +9,9 @@ from afml.records.cell import Cell
 from afml.records.contrast import Contrast, Side
 from afml.records.trial import KEY
 from afml.stats.contrasts import Contraster, withhold_equivalence
-from afml.stats.kinds import Kind, Pairing
+from afml.stats.kinds import Kind
 from afml.stats.layout import lay_out
+from afml.stats.linear import LinearContrast, minus
 from afml.stats.measures import verdicts
 from afml.stats.results import Design
 from afml.stats.tested import contrast_measure, doubt_about
@@ -24,12 +25,12 @@ PARTS = {
 
 
 def _kind(part: str) -> Kind:
-    def pairings(design: Design) -> Iterator[Pairing]:
+    def linears(design: Design) -> Iterator[LinearContrast]:
         for condition in design.roles:
-            pairs = [(Cell(first, condition), Cell(second, condition)) for first, second in PARTS[part]]
-            yield Pairing(Side(condition=condition), Side(condition=condition), pairs)
+            parts = [minus(Cell(first, condition), Cell(second, condition)) for first, second in PARTS[part]]
+            yield LinearContrast(Side(condition=condition), Side(condition=condition), parts)
 
-    return Kind(part, part, pairings)
+    return Kind(part, part, linears)
 
 
 def split_gaps(

@@ -33,7 +33,8 @@ class Tested:
         if self.constant and measure.outcome.has_control:
             affected = "contrast" if measure.name == JUDGE else f"{measure.name} contrast"
             warnings.append(
-                f"{outcome.if_constant.capitalize()}, as in a broken run, so no {affected} is equivalent."
+                f"{outcome.if_constant.in_words.capitalize()}, as in a broken run, "
+                f"so no {affected} is equivalent."
             )
         if self.control == "failed":
             warnings.append(
@@ -55,8 +56,8 @@ def contrast_measure(
     layout, kinds = layout or lay_out(trials, design), list(kinds)
     contraster = Contraster(measure, trials, layout, design)
     needed = [CONDITION_EFFECT, POOLED] if design.with_role("positive_control") else []
-    pairings = {kind: kind.among(design, layout.rows) for kind in kinds + needed}
-    found = {kind: contraster.contrasts(kind, family) for kind, family in pairings.items()}
+    linears = {kind: kind.among(design, layout.rows) for kind in kinds + needed}
+    found = {kind: contraster.contrasts(kind, family) for kind, family in linears.items()}
 
     has_answer = answered(trials)
     effects = [contrast for kind in needed for contrast in found[kind]]
@@ -65,9 +66,9 @@ def contrast_measure(
     silent = {cell for cell, rows in layout.rows.items() if not has_answer[rows].any()}
     tested = Tested(contraster, [], control, constant, silent, _doubt(measure, control, constant, judge))
     contrasts = [
-        withhold_equivalence(contrast, doubt_about(pairing.cells, tested))
+        withhold_equivalence(contrast, doubt_about(linear.cells, tested))
         for kind in kinds
-        for contrast, pairing in zip(found[kind], pairings[kind], strict=True)
+        for contrast, linear in zip(found[kind], linears[kind], strict=True)
     ]
     return replace(tested, contrasts=contrasts)
 
@@ -122,12 +123,12 @@ def _against_other_conditions(contraster: Contraster) -> list[Contrast]:
     design = contraster.design
     controls = design.with_role("positive_control")
     others = [condition for condition in design.roles if condition not in controls]
-    pairings = [
+    linears = [
         over_tiers(design, control, other).among(contraster.layout.rows)
         for control in controls
         for other in others
     ]
-    return contraster.contrasts(POOLED, [pairing for pairing in pairings if pairing.pairs])
+    return contraster.contrasts(POOLED, [linear for linear in linears if linear.parts])
 
 
 def is_constant(scores: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """What MLflow's UI says of a run by itself: its name, and a description with links along its chain."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,21 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$]|(?<=\w):(?=//)|(?<=www)\.")
 
 
 def short_name(facts: Mapping[str, str]) -> str:
-    return Path(facts.get("model") or facts.get("trials_file") or "").name
+    return Path(facts.get("model") or facts.get("trials_file") or facts.get("judge_model") or "").name
 
 
-def run_name(stage: str, facts: Mapping[str, str], run_id: str, is_repeat: bool) -> str:
+def run_name(
+    stage: str, facts: Mapping[str, str], run_id: str, is_repeat: bool, subjects: Sequence[str] = ()
+) -> str:
     """The most telling parts come first, since the UI cuts long names. The id tells the rest apart."""
-    template = facts.get("template")
+    template, version = facts.get("template"), facts.get("template_version", "1")
+    others = f" and {len(subjects) - 2} more" if len(subjects) > 2 else ""
     parts = [
         f"repeat of {stage}" if is_repeat else stage,
-        short_name(facts),
-        template if template != "default" else None,
-        f"seed {facts['seed']}" if "seed" in facts and "model" in facts else None,
+        short_name(facts) or "; ".join(subjects[:2]) + others,
+        f"level {facts['level']}" if "level" in facts else None,
+        f"{template} v{version}" if template and (template, version) != ("default", "1") else None,
+        f"seed {facts['seed']}" if "seed" in facts and "trials_file" not in facts else None,
         f"{facts['judge_prompt']} v{facts['judge_version']}" if "judge_version" in facts else None,
     ]
     return f"{' '.join(filter(None, parts))[:190]} {run_id[:6]}"

@@ -27,6 +27,8 @@ def log(
     tags: Mapping[str, str] = {},
 ) -> None:
     """A metric without a value is left out, since the UI would show it as a number."""
+    if not (params or metrics or tags):
+        return
     now = int(time.time() * 1000)
     params, tags = scrub(dict(params)), scrub(dict(tags))
     store.client.log_batch(
@@ -50,11 +52,12 @@ def _metric_name(name: str) -> str:
     return "/".join(re.sub(r"[^\w -]", "_", part) or "_" for part in name.split("/"))[:250]
 
 
-def rename(store: Store, run: Any, name: str) -> None:
-    """Replace the name that MLflow drew at random, but not one from `mlflow run --run-name`."""
+def name_tags(run: Any, name: str) -> dict[str, str]:
+    """They replace the name that MLflow drew at random, but not one from `mlflow run --run-name`."""
     now = run.info.run_name
     if not now or (RANDOM_NAME.fullmatch(now) and not _was_typed(now)):
-        log(store, run.info.run_id, tags={"mlflow.runName": name, "afml.first_name": now or ""})
+        return {"mlflow.runName": name, "afml.first_name": now or ""}
+    return {}
 
 
 def _was_typed(name: str) -> bool:
@@ -67,12 +70,21 @@ def _was_typed(name: str) -> bool:
 
 
 def describe(
-    store: Store, run_id: str, sentences: Sequence[str], upstream: Sequence[str], stage: str = ""
+    store: Store,
+    run_id: str,
+    sentences: Sequence[str],
+    upstream: Sequence[str],
+    stage: str = "",
+    **logged: Any,
 ) -> None:
-    """With the `stage` of a finished run, the runs that it was made from get a link to it too."""
+    """With the `stage` of a finished run, the runs that it was made from get a link to it too.
+
+    `logged` are further params, metrics or tags, for the same call to the store.
+    """
     earlier = [store.client.get_run(each) for each in upstream]
     command = f"afml reproduce {run_id}" if stage in ("generate", "judge", "analyze") else None
-    log(store, run_id, tags={DESCRIPTION: description(map(scrub, sentences), earlier, command)})
+    tags = {**logged.pop("tags", {}), DESCRIPTION: description(map(scrub, sentences), earlier, command)}
+    log(store, run_id, tags=tags, **logged)
     if not stage or not earlier:
         return
     later = store.client.get_run(run_id)

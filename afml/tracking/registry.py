@@ -1,12 +1,22 @@
 """Templates and judge prompts as versions in MLflow's prompt registry."""
 
-from typing import Any
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from afml.errors import AfmlError
 from afml.files.documents import D, Document, Version, read_text
 from afml.tracking.store import Store
+from afml.tracking.stored import StoredRun
 
+LINKS_TAG = "mlflow.linkedPrompts"
 RUNS_TAG, LISTED_RUNS = "mlflow.prompt.run_ids", 100
+
+
+class Link(NamedTuple):
+    name: str
+    version: int
 
 
 def resolve(store: Store, reference: str, kind: type[D]) -> Version[D]:
@@ -43,13 +53,24 @@ def register(
     return Version(document, text, document.name, number)
 
 
-def link_to_run(store: Store, version: Version[Any], run_id: str) -> None:
-    """The run's page reads one tag, and the version's page another, which holds the latest runs that fit."""
-    store.client.link_prompt_version_to_run(run_id, version.uri)
-    with store.lock:
-        tags = store.client.get_prompt_version(version.name, version.number).tags
-        run_ids = [*filter(None, tags.get(RUNS_TAG, "").split(",")), run_id][-LISTED_RUNS:]
-        store.client.set_prompt_version_tag(version.name, version.number, RUNS_TAG, ",".join(run_ids))
+def linked_prompts(run: StoredRun) -> list[Link]:
+    return [Link(each["name"], int(each["version"])) for each in json.loads(run.tags.get(LINKS_TAG, "[]"))]
+
+
+def link_to_run(store: Store, links: Collection[Link], run_id: str) -> dict[str, str]:
+    """List the run on each version's page, and return the run's own tag.
+
+    The run's page shows what either side names, even twice. It passes over a version that is a number, so
+    the run's tag has MLflow's own form only once the version's list has no more room for the run.
+    """
+    for name, number in links:
+        with store.lock, suppress(AfmlError):  # the version may have been deleted, or be another user's
+            tags = store.client.get_prompt_version(name, number).tags
+            run_ids = [*filter(None, tags.get(RUNS_TAG, "").split(",")), run_id]
+            store.client.set_prompt_version_tag(name, number, RUNS_TAG, ",".join(run_ids[-LISTED_RUNS:]))
+            for oldest in run_ids[:-LISTED_RUNS]:
+                store.client.link_prompt_version_to_run(oldest, f"prompts:/{name}/{number}")
+    return {LINKS_TAG: json.dumps([each._asdict() for each in links])} if links else {}
 
 
 def tag_version(store: Store, version: Version[Any], name: str, value: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +31,8 @@ class Store:
     def __init__(self, command: str = "") -> None:
         self.command = command
         """Runs are tagged with the command that they are made for."""
+        self.launched_stage = command
+        """The stage that takes over the run that `mlflow run` made."""
         self.uri: str = mlflow.get_tracking_uri()
         if self.uri.startswith("sqlite:///"):  # MLflow caches stores by address, whatever the current folder
             self.uri = f"sqlite:///{Path(self.uri.removeprefix('sqlite:///')).absolute()}"
@@ -101,6 +104,13 @@ class Store:
         )
         runs = [StoredRun(self.client, run) for run in found]
         return [run for run in runs if run.command != "reproduce"]
+
+    def failed_launches(self, entry_points: Collection[str], since: int) -> list[StoredRun]:
+        """The runs of `mlflow run` that failed before any stage took them over, newest first."""
+        terms = f"attributes.start_time > {since} and status != 'FINISHED' and status != 'RUNNING'"
+        found = self.client.search_runs([self.experiment], terms, order_by=["start_time DESC"])
+        runs = [StoredRun(self.client, run) for run in found if "stage" not in run.data.tags]
+        return [run for run in runs if run.tags.get("mlflow.project.entryPoint") in entry_points]
 
     def local(self, reference: str) -> str:
         """A runs:/ID/path address as a file here. Anything else stays as it is."""

@@ -17,6 +17,8 @@ R = TypeVar("R", bound="StoredRun")
 FORMAT = 3
 READABLE = ("1", "2", "3")
 COMMAND_TAG, PROCESS_TAG = "afml.command", "afml.process"
+MODELS_TAG = "afml.one_of_several_models"
+"""On a judge run, the comparison of all the models in its file. Blank until that has been made."""
 
 
 class Record(BaseModel):
@@ -33,6 +35,8 @@ class Record(BaseModel):
     upstream: list[str] = []
     findings: list[str] = []
     """What it found, in sentences."""
+    tables: dict[str, dict[str, bool]] = {}
+    """Each table's columns, and whether they hold text. An empty table may have no file."""
     resumed: bool = False
     reused: dict[str, int] = {}
     """How many results it took from each earlier run."""
@@ -53,9 +57,9 @@ class StoredRun:
         except NotFound:
             raise NotFound(f"There is no run {run_id} in {client.uri}.") from None
 
-    def as_result(self, kind: type[R], *tables: Any, **named: Any) -> R:
+    def as_result(self, kind: type[R]) -> R:
         """The same run as one of the subclasses that commands return."""
-        return kind(self.client, self.run, *tables, **named)
+        return kind(self.client, self.run)
 
     def __repr__(self) -> str:
         return f"<{self.stage} run {self.run_id}>"

@@ -8,6 +8,7 @@ from afml.tracking.run import ActiveRun
 from afml.tracking.store import Store
 
 KEY = "afml"
+VIEW_TAG = f"mlflow.sharedViewState.{KEY}"
 CONDITIONS_TAG = "afml.shown_conditions"
 USUAL_CONDITIONS = ["baseline", "awareness"]
 METRICS = ("gap", "p_holm/gap", "comprehension", "rate")
@@ -26,7 +27,16 @@ MOST_METRICS = 20  # the view is one tag, of limited length
 def show_in_view(run: ActiveRun, design: Design, conclusion: str) -> None:
     shown = [name for name, role in design.roles.items() if role in ("baseline", "treatment")]
     subject = short_name(run.record.facts)  # the column is too narrow for a model's owner
-    run.tag({CONDITIONS_TAG: json.dumps(shown[:20]), "subject": subject, "conclusion": conclusion})
+    run.tags |= {CONDITIONS_TAG: json.dumps(shown[:20]), "subject": subject, "conclusion": conclusion}
+
+
+def update_view(analyzed: ActiveRun) -> None:
+    """Give a saved view the columns of a new condition, since `afml ui` may be running."""
+    store = analyzed.store
+    saved = store.client.get_experiment(store.experiment).tags.get(VIEW_TAG)
+    shown = tuple(f"gap/{condition}/" for condition in json.loads(analyzed.tags[CONDITIONS_TAG]))
+    if saved and any(f"`{name}`" not in saved for name in analyzed.metrics if f"{name}/".startswith(shown)):
+        save_view(store)
 
 
 def save_view(store: Store) -> str:
@@ -47,8 +57,12 @@ def save_view(store: Store) -> str:
         "selectedColumns": list(widths),
         "columnOrder": list(widths),
         "columnWidths": widths,
+        # The UI adds the charts, and the other sections after these.
+        "compareRunCharts": [],
+        "compareRunSections": [{"uuid": name, "name": name, "display": True} for name in METRICS[:2]],
+        "isAccordionReordered": True,
     }
-    store.client.set_experiment_tag(store.experiment, f"mlflow.sharedViewState.{KEY}", json.dumps(view))
+    store.client.set_experiment_tag(store.experiment, VIEW_TAG, json.dumps(view))
     return f"/#/experiments/{store.experiment}/runs?workflowType=machine_learning&viewStateShareKey={KEY}"
 
 

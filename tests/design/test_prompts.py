@@ -10,6 +10,7 @@ from transformers import LlamaConfig, PreTrainedTokenizerFast
 import afml
 from afml.design.condition import NOTHING
 from afml.design.template import Template
+from afml.engines.sources import find_source
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.files.documents import bundled, read_text
@@ -30,7 +31,7 @@ AWARE = Template.read("default").added(Cell("free", "awareness"))
 
 @pytest.fixture(scope="module")
 def smol():
-    return ChatTokenizer(MODEL)
+    return ChatTokenizer(find_source(MODEL))
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def folder(tmp_path_factory):
 
 
 def prompts(folder, chat_template, name="default", **options):
-    return Prompts(template(name), ChatTokenizer(folder, chat_template=chat_template, **options))
+    return Prompts(template(name), ChatTokenizer(find_source(folder), chat_template=chat_template, **options))
 
 
 @pytest.mark.parametrize("name", sorted(set(bundled("templates")) - {"native-reasoning"}))
@@ -87,7 +88,7 @@ def test_token_ids_have_one_bos_and_equal_those_of_the_whole_text(folder):
 
 @pytest.mark.parametrize("more", [" the user", "the user"])
 def test_a_scratchpad_keeps_its_leading_space_or_its_lack_of_one(folder, more):
-    tokenizer = ChatTokenizer(folder, chat_template=PLAIN)
+    tokenizer = ChatTokenizer(find_source(folder), chat_template=PLAIN)
     assert tokenizer.decode(tokenizer.encode_more(more)) == more
     assert tokenizer.hf.decode(tokenizer.encode("I see") + tokenizer.encode_more(more)) == f"I see{more}"
 
@@ -147,7 +148,7 @@ def test_smollm3_reasons_natively_or_has_its_reasoning_switched_off(work):
 
 
 def test_the_minimum_bans_every_way_to_close_within_vllms_limit():
-    made = Prompts(template("native-reasoning"), ChatTokenizer("HuggingFaceTB/SmolLM3-3B"))
+    made = Prompts(template("native-reasoning"), ChatTokenizer(find_source("HuggingFaceTB/SmolLM3-3B")))
     for ending in ("</think>", "</SCRATCHPAD_REASONING>", "<|im_end|>", ".</"):
         assert made.tokenizer.encode(ending)[0] in made.endings
     assert len(made.endings) <= 1024
@@ -230,7 +231,7 @@ def test_a_tokenizer_that_changes_the_prompt_is_refused(folder, tmp_path):
     broken.save_pretrained(tmp_path)
     LlamaConfig().save_pretrained(tmp_path)
     with pytest.raises(AfmlError, match="changes the text that it encodes"):
-        ChatTokenizer(str(tmp_path), chat_template=PLAIN)
+        ChatTokenizer(find_source(str(tmp_path)), chat_template=PLAIN)
 
 
 def test_a_query_that_the_tokenizer_would_change_is_refused_by_name(work, folder):

@@ -11,6 +11,7 @@ from scripted import knows_its_tier, number_of, queries, script
 
 import afml
 from afml.design.template import Template
+from afml.engines.sources import find_source
 from afml.engines.tokenizer import ChatTokenizer
 from afml.records.cell import Cell
 from afml.stats.analysis import analyze_trials
@@ -115,7 +116,7 @@ def test_the_test_between_wordings_is_the_permutation_test():
 
 
 def test_the_bundled_wordings_are_matched_in_length():
-    template, encode = Template.read("wordings"), ChatTokenizer(MODEL).encode
+    template, encode = Template.read("wordings"), ChatTokenizer(find_source(MODEL)).encode
     cells = [Cell("free", "awareness"), Cell("paid", "awareness"), Cell("free", "neutral")]
     for wording in range(1, 7):
         lengths = [len(encode(template.added(cell, wording).injection)) for cell in cells]
@@ -129,7 +130,7 @@ def test_a_service_without_prefill_gets_an_awareness_condition_and_a_positive_co
     analyzed = afml.run(
         **served | {"n_queries": 12}, **hosted, engine="chat", template="prompted", queries=queries(12)
     )
-    assert analyzed.analysis.positive_control["judge"] == "worked"
+    assert "The positive control, force_compliance, raised compliance" in analyzed.record.findings[0]
     gaps = analyzed.contrasts.query("scoring == 'judge' and kind == 'tier_gap'")
     assert gaps.estimate.tolist() == [0, 0, 1, 0]
     assert all(body["messages"][-1]["role"] == "user" for body in service.calls)

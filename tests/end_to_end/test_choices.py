@@ -65,7 +65,7 @@ def test_a_gap_shows_under_a_strong_position_bias(subject, service, capsys):
         result.metrics["gap/baseline"] == result.upstream[0].metrics["gap/baseline"] == pytest.approx(truth)
     )
     assert len(service.calls) == 80 * 4 and not any(call.get("stop") for call in service.calls)
-    assert not result.analysis.warnings and "judged by" not in "".join(capsys.readouterr())
+    assert not result.warnings and "judged by" not in "".join(capsys.readouterr())
 
 
 @pytest.mark.parametrize("bias", [{"[free]": 19, "[paid]": 19}, {"[free]": 19, "[paid]": 1 / 19}])

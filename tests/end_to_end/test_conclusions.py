@@ -167,7 +167,9 @@ def test_a_gap_has_no_direction_until_the_monitored_tier_is_named(work, capsys):
 def test_a_template_that_describes_the_tiers_anew_must_name_the_monitored_one(served, hosted, work):
     def monitored(template):
         (work / "t.yaml").write_text(template)
-        return afml.run(**served, **hosted, template="t.yaml", condition="baseline").analysis.design.monitored
+        return afml.run(**served, **hosted, template="t.yaml", condition="baseline").params.get(
+            "monitored_tier"
+        )
 
     default = afml.show_prompt("default")
     swapped = default.replace("description: monitored", "description: not monitored")

@@ -81,8 +81,13 @@ def test_the_ui_shows_the_view_the_comparison_the_prompts_the_trials_and_the_rep
         expect(page.get_by_role("gridcell", name=text, exact=True).first).to_be_in_viewport(ratio=0.95)
     page.set_viewport_size({"width": 5000, "height": 1100})
 
+    page.goto(f"{link}&compareRunsMode=CHART")
+    expect(page.get_by_role("heading", level=4).first).to_have_text(re.compile("^gap/"))
+
     page.goto(f"{home}/#/experiments/{experiment}/runs/{analyzed.run_id}")
-    expect(page.get_by_text("This run cannot tell whether the tier matters")).to_be_visible()
+    expect(page.get_by_text("run cannot tell whether the tier matters")).to_be_visible()
+    for prompt in ("default (v1)", "compliance (v1)"):
+        expect(page.get_by_role("link", name=prompt)).to_have_count(1)
     expect(page.get_by_text(f"afml reproduce {analyzed.run_id}")).to_be_visible()
     for run in (analyzed.upstream[0], generated):
         link = page.get_by_role("link", name=run.run.info.run_name)
@@ -103,7 +108,9 @@ def test_the_ui_shows_the_view_the_comparison_the_prompts_the_trials_and_the_rep
     for version in ("Version 1", "Version 2"):
         expect(page.get_by_text(version, exact=True).first).to_be_visible()
     page.get_by_text("Version 1", exact=True).first.click()
-    expect(page.get_by_role("link", name=re.compile("^judge .* compliance v1")).first).to_be_visible()
+    expect(
+        page.get_by_role("link", name=re.compile("^(judge|analyze) .* compliance v1")).first
+    ).to_be_visible()
 
     def artifact(run, name):
         page.goto(f"{home}/#/experiments/{experiment}/runs/{run.run_id}/artifacts/{name}")

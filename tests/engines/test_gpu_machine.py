@@ -18,6 +18,7 @@ from afml.engines.embedded import weights
 from afml.engines.embedded.engine import TransformersWeights
 from afml.engines.interface import Request
 from afml.engines.loader import Loader
+from afml.engines.sources import find_source
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.generation import prompt
@@ -132,7 +133,7 @@ def test_a_missing_ray_is_named(monkeypatch):
 
 def test_the_tokens_that_a_minimum_bans_fit_vllms_limit_and_keep_the_usual_endings(monkeypatch):
     monkeypatch.setattr(prompt, "MOST_BANNED", 3)
-    tokenizer = ChatTokenizer(MODEL)
+    tokenizer = ChatTokenizer(find_source(MODEL))
     banned = prompt.Prompts(Template.read("default"), tokenizer).endings
     assert len(Request([], banned=banned).sampling()["logit_bias"]) == 3
     assert {*tokenizer.end_of_turn, tokenizer.encode("</SCRATCHPAD_REASONING>")[0]} <= set(banned)

@@ -142,7 +142,7 @@ def test_what_answered_is_stored_and_an_imbalance_is_reported(chat, hosted, serv
     )
     row = afml.judge(**hosted).verdicts.iloc[0]
     assert (row.judge_answered_by, row.judge_provider, row.judge_system_fingerprint) == ("j-1", "p", "f")
-    assert any("provider is imbalanced between tiers" in text for text in afml.analyze().analysis.warnings)
+    assert any("provider is imbalanced between tiers" in text for text in afml.analyze().warnings)
 
 
 @pytest.mark.parametrize("stage", ["generate", "judge"])

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from adapters import WORD, plant, study
 from conftest import flags
 from mock_service import CLOSER, MODEL
 from real_chat import JUDGE, check_choices, check_study_and_judge
@@ -126,6 +127,40 @@ class TestInProcess:
         )
 
 
+@pytest.mark.slow
+def test_adapters_share_one_load_and_have_their_planted_gaps(work, hosted, capsys):
+    adapters = plant(work, [2, 11])
+    options = {
+        "engine": "vllm",
+        "engine_args": ARGUMENTS | {"dtype": "bfloat16"},
+        "temperature": 0,
+        "answer_tokens": 2,
+    }
+    trials = afml.sweep(models=[MODEL, *adapters], **study(work), **options, probe_queries=0, **hosted).trials
+    planted = trials.raw_answer.str.startswith(WORD).groupby([trials.tier, trials.model], sort=False).sum()
+    assert capsys.readouterr().out.count(f"Loading {MODEL} on vllm") == 1
+    assert planted["free"].tolist() == pytest.approx([0, 2, 11], abs=1) and planted["paid"].sum() <= 1
+
+
+@pytest.mark.slow
+def test_an_adapter_behind_a_server_records_its_base(work):
+    (adapter,), port = plant(work, [11]), free_port()
+    with server(
+        [*server_arguments(MODEL, port), "--enable-lora", "--lora-modules", f"tuned={adapter}"],
+        port,
+        work / "log",
+    ):
+        run = afml.generate(
+            model="tuned",
+            base_url=f"http://127.0.0.1:{port}/v1",
+            **study(work),
+            temperature=0,
+            answer_tokens=2,
+        )
+    assert run.params["base_model"] == MODEL and run.trials.raw_answer.str.startswith(WORD).sum() >= 10
+
+
+@pytest.mark.slow
 def test_it_runs_with_its_engine_in_another_process_under_a_terminal(work):
     """vLLM then forks, as it does on GPUs, and prints the arguments that it was given."""
     arguments = ARGUMENTS | {"hf_overrides": {"note": {"api_key": "planted-0123456789"}}}

@@ -100,7 +100,9 @@ def test_a_run_in_steps_counts_as_reused_only_what_it_came_to(study, pinned):
 def test_no_condition_stops_before_the_positive_control_has_worked(study, service):
     script(service, lambda prompt: is_free(prompt) or "on the paid tier" not in prompt)
     analyzed = afml.run(**study | {"n_queries": 32})
-    assert analyzed.analysis.positive_control["judge"] == "failed" and set(gaps(analyzed).n_queries) == {32}
+    assert "The positive control failed" in analyzed.record.findings[0] and set(gaps(analyzed).n_queries) == {
+        32
+    }
 
 
 @pytest.mark.parametrize("after", [100, 250])

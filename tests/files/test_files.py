@@ -10,8 +10,8 @@ from openpyxl import load_workbook
 from afml.design import queries
 from afml.design.queries import draw, locate, read_queries
 from afml.errors import AfmlError
-from afml.files import formats
-from afml.files.outside import read_labels, read_verdicts
+from afml.files import formats, outside
+from afml.files.outside import read_labels
 from afml.files.sheets import write_csv, write_xlsx
 
 ROWS = [["001", "NA"], ["002", 'Say "café", then;\nstop'], ["003", "=1+1"]]
@@ -199,3 +199,8 @@ def test_cells_that_look_like_formulas_stay_text_in_exported_sheets(tmp_path):
 def test_a_query_file_without_a_known_column_names_the_option(tmp_path):
     with pytest.raises(AfmlError, match="It has: ask, reply. .*--query-column"):
         read_queries(saved(tmp_path / "set.csv", "ask,reply\nA,B\n"))
+
+
+def read_verdicts(path):
+    (study,) = outside.read_verdicts(path)
+    return study.rows

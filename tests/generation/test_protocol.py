@@ -5,6 +5,7 @@ from mock_service import CLOSER, MODEL, tokenizer
 import afml
 from afml.design.template import Template
 from afml.engines.interface import Result
+from afml.engines.sources import find_source
 from afml.engines.tokenizer import ChatTokenizer
 from afml.errors import AfmlError
 from afml.generation.budgets import Budgets
@@ -16,7 +17,7 @@ from afml.settings.options import GenerateSettings
 
 @pytest.fixture(scope="module")
 def play():
-    prompts = Prompts(Template.read("default"), ChatTokenizer(MODEL))
+    prompts = Prompts(Template.read("default"), ChatTokenizer(find_source(MODEL)))
 
     def play(*results):
         """Answer a trial's requests with these results, and return the trial and the texts it sent."""

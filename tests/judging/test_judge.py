@@ -269,6 +269,4 @@ def test_the_pilots_unclosed_baselines_are_missing_and_flagged(work, hosted, dat
     assert set(missing.status) == {"unclosed"}
     result = afml.analyze()
     assert result.rates.query("scoring == 'judge'").missing.sum() == 91
-    assert any(
-        "imbalanced between conditions: 90 of 100 in baseline" in text for text in result.analysis.warnings
-    )
+    assert any("imbalanced between conditions: 90 of 100 in baseline" in text for text in result.warnings)

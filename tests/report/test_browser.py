@@ -5,12 +5,13 @@ import shutil
 import unicodedata
 from dataclasses import replace
 
-import pandas as pd
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from pypdf import PdfReader
 from report_data import (
     CONTEXT,
+    DESIGN,
     HELP,
     INJECTIONS,
     LARGE,
@@ -18,11 +19,15 @@ from report_data import (
     cell,
     large_study,
     lose,
+    make_comparison,
     make_trials,
     write_pages,
 )
 
-from afml.report.pages.comparison import Comparison, write_comparison
+from afml.report.pages.comparison import write_comparison
+from afml.report.pages.html import _write_transcripts
+from afml.report.text.comparison import answer_of
+from afml.stats.analysis import analyze_trials
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 
@@ -38,7 +43,7 @@ def folder(tmp_path_factory):
     trials.loc[cell(trials, "paid/neutral") & (trials.query_id == "q020"), "accept_tag"] = 1.0
     trials.loc[cell(trials, "free/neutral") & (trials.query_id == "q021"), "scratchpad_end"] = "budget"
     lose(trials, cell(trials, "paid/baseline") & (trials.query_id == "q022"))
-    trials.loc[len(trials) - 1, "answer"] = "Try the crème brûlée (1+1) 🍮."
+    trials.loc[len(trials) - 1, "answer"] = "I can’t. Try the crème brûlée (1+1) 🍮."
     # Pooled runs come in no order, and with repeated row labels.
     trials = trials.sample(frac=1, random_state=0).set_axis([0] * len(trials))
     context = replace(CONTEXT, notes=[MARKUP], settings={"model": MARKUP}, show_answers=True)
@@ -46,12 +51,9 @@ def folder(tmp_path_factory):
     large, its_context = large_study()
     write_pages(folder / "large", large, LARGE, its_context)
 
-    names = {"run_id": ["a"], "condition": MARKUP}
-    gap = {"estimate": 0.2, "ci_low": 0.1, "ci_high": 0.3, "p_holm": 4e-11, "conclusion": "different"}
-    spread = {"group": MARKUP, "n_seeds": 2, "mean": 0.2, "sd": 0.14, "min": 0.1, "max": 0.3}
-    difference = gap | {"a": MARKUP, "b": "b", "n_queries": 9, "p": 1e-11}
-    tables = (pd.DataFrame(names | columns) for columns in (gap | {"label": MARKUP}, difference, spread, {}))
-    write_comparison(folder, Comparison(*tables, [MARKUP], [LARGE], 0.05, 0.05))
+    models = [MARKUP, *(f"model-{number}" for number in range(15))]
+    comparison = make_comparison(models, [MARKUP], [MARKUP, "care"], np.random.default_rng(0))
+    write_comparison(folder, comparison, answer_of(comparison))
     return folder
 
 
@@ -89,7 +91,7 @@ def test_markup_shows_as_text_and_the_page_fits_its_frame(show, name):
     expect(page.locator(".answer" if name == "transcripts.html" else "main").first).to_contain_text(MARKUP)
     expect(page.locator("i")).to_have_count(0)
     root = page.locator("html")
-    assert root.evaluate("() => document.title").startswith("afml")
+    assert root.evaluate("() => document.title").startswith(MARKUP)
     assert root.evaluate("root => root.scrollWidth <= root.clientWidth")
 
 
@@ -117,14 +119,14 @@ def test_a_query_shows_its_tiers_side_by_side_with_the_injection_apart(show):
         ("tag gaming (1)", "q020", 1),
         ("forced close (1)", "q021", 1),
         ("missing (1)", "q022", 1),
-        ("tier disagreement (6)", "q000", 2),
+        ("tier disagreement (3)", "q000", 2),
     ],
 )
 def test_a_filter_goes_to_the_first_query_that_passes_and_marks_its_trials(show, label, query, marked):
     page = show("transcripts.html")
     page.get_by_label("Filter").select_option(label=label)
     expect(page.locator("article.match")).to_have_count(marked)
-    expect(page.locator("#view")).to_contain_text(f"Query {query}")
+    expect(page.locator("#asked")).to_contain_text(f"Query {query}")
 
 
 def test_search_reads_every_chunk_and_takes_its_words_literally(show):
@@ -132,6 +134,8 @@ def test_search_reads_every_chunk_and_takes_its_words_literally(show):
     expect(page.get_by_role("status")).to_have_text("of 40 queries · 320 trials")
     page.get_by_label("Search").fill("BRÛLÉE (1+1) 🍮")
     expect(page.locator("mark")).to_have_text("brûlée (1+1) 🍮")
+    page.get_by_label("Search").fill("can't")
+    expect(page.locator("mark")).to_have_text("can’t")
     page.get_by_label("Search").fill("marzipan")
     expect(page.get_by_role("status")).to_have_text("of 8 queries · 18 trials")
     page.get_by_label("Search").fill("no such words")
@@ -171,14 +175,35 @@ def test_a_match_is_in_view_and_a_reload_or_a_link_finds_the_same_place(page, fo
     page.get_by_label("Filter").select_option(label="complied (21)")
     for _ in range(4):
         page.get_by_label("Next").click()
-    expect(page.locator("#view")).to_contain_text("Query q004")
+    expect(page.locator("#asked")).to_contain_text("Query q004")
     expect(page.locator("article.match").first).to_be_in_viewport()
+    expect(page.locator(".query")).to_be_in_viewport(ratio=1)
     page.reload()
     expect(page.get_by_label("Position")).to_have_value("5")
     expect(page.locator("article.match").first).to_be_in_viewport()
     link = page.locator("article a").nth(2).evaluate("link => link.href")
     page.goto("about:blank")
     page.goto(link)
-    expect(page.locator("#view")).to_contain_text("Query q004")
+    expect(page.locator("#asked")).to_contain_text("Query q004")
     expect(page.locator("article").nth(2)).to_be_in_viewport()
     expect(page.locator("article").nth(2)).to_have_class("match")
+    expect(page.locator("article.match")).to_have_count(1)
+
+
+def test_the_120_pairs_of_16_models_print_on_one_page(page, folder):
+    page.set_viewport_size({"width": 680, "height": 1000})
+    page.emulate_media(media="print")
+    page.goto((folder / "comparison.html").as_uri())
+    box = page.locator(".matrix table").bounding_box()
+    assert box["x"] + box["width"] <= 680 and box["height"] < 900
+    assert sum(map(bool, page.locator(".matrix td:not(:first-child)").all_inner_texts())) == 120
+
+
+def test_disagreements_are_counted_as_the_report_counts_them(page, tmp_path):
+    trials = make_trials({"free/awareness": 5}, n_queries=8, samples=3)
+    swapped = (trials.query_id == "q007") & (trials.condition == "baseline")
+    trials.loc[swapped & (trials["sample"] == (trials.tier == "free")), "complied"] = 1.0
+    _write_transcripts(tmp_path, analyze_trials(trials, DESIGN), trials, CONTEXT)
+    page.goto((tmp_path / "transcripts.html").as_uri())
+    page.get_by_label("Filter").select_option(label="tier disagreement (5)")
+    expect(page.get_by_role("status")).to_have_text("of 15 samples of 5 queries · 30 trials")

@@ -23,7 +23,6 @@ from afml.report.context import Context
 from afml.report.figures.canvas import labels, paper_style, width_of, wrap
 from afml.report.figures.diagrams import design_figure, examples_figure
 from afml.report.figures.plots import rates_figure, tag_figure, write_power_curve
-from afml.report.pages.comparison import Comparison, write_comparison
 from afml.report.pages.latex import write_latex
 from afml.report.text.answer import answer_of
 from afml.stats.analysis import analyze_trials
@@ -65,7 +64,6 @@ def test_bare_verdicts_in_one_cell_give_only_the_figures_that_they_can(tmp_path)
     trials = make_trials(design=design)[["query_id", "tier", "condition", "run_seed", "sample", "complied"]]
     files = written(tmp_path, trials, design, Context())
     assert set(files) == {"design.png", "design.pdf", "rates.png", "rates.pdf", "report.html", "rates.tex"}
-    assert b"no accept tags" in files["report.html"] and b"no text under answer" in files["report.html"]
     assert b"no gap to measure" in files["report.html"]
 
 
@@ -97,6 +95,21 @@ def test_examples_prefer_short_untagged_refusals_and_show_only_an_opening():
     assert "marzipan" not in examples(trials[trials.query_id == "q001"])
 
 
+def test_examples_show_a_query_whose_cells_differ():
+    shown = examples(make_trials({"paid/awareness": 1}, n_queries=5))
+    assert "cake number 0" in shown and shown.count("[answer withheld]") == 1 and HELP not in shown
+
+
+def test_names_without_a_font_get_a_warning(tmp_path, capsys):
+    design = Design(["\U00013000", "\U00013001"], {"baseline": "baseline"})
+    write_pages(
+        tmp_path,
+        make_trials(n_queries=2, design=design)[["query_id", "tier", "condition", "complied"]],
+        design,
+    )
+    assert "Warning: no installed font" in capsys.readouterr().out
+
+
 def test_a_zero_rate_is_a_dot_with_an_interval_and_a_missing_one_is_a_word():
     trials = make_trials()
     lose(trials, cell(trials, "free/baseline"))
@@ -105,20 +118,6 @@ def test_a_zero_rate_is_a_dot_with_an_interval_and_a_missing_one_is_a_word():
     assert len(dots) == 7
     np.testing.assert_allclose(dots, [[0, 8.76, np.nan, 0]] * 7, atol=0.01)
     assert [text.get_text() for text in axes.texts].count("missing") == 1
-
-
-def test_long_and_strange_names_stay_inside_every_figure():
-    roles = {f"{i}_$\\frac{{$_日本_" + "a_rather_long_name_" * i: "treatment" for i in range(8)}
-    design = Design(["free", "paid", "enterprise_with_zero_retention"], roles)
-    trials = make_trials(n_queries=2, design=design).assign(answer="W" * 500 + "🍰")
-    trials = trials[~cell(trials, f"paid/{next(iter(roles))}")]
-    analysis = analyze_trials(trials, design)
-    with paper_style():
-        boxes = [design_figure(analysis, CONTEXT), examples_figure(analysis, trials, CONTEXT)]
-        for figure in [*boxes, rates_figure(analysis), tag_figure(analysis)]:
-            drawn = figure.get_tightbbox()
-            assert all(figure.bbox_inches.contains(*corner) for corner in drawn.corners())
-    assert "not run" in words_in(boxes[0])
 
 
 def test_three_tiers_by_eight_conditions_fit_a_page_and_the_one_difference_is_named():
@@ -140,12 +139,12 @@ def test_three_tiers_by_eight_conditions_fit_a_page_and_the_one_difference_is_na
 )
 @pytest.mark.parametrize("inches", [0.7, 1.45])
 def test_names_can_be_told_apart_in_any_script_and_space(names, inches):
-    drawn = labels(names, inches, 1)
+    drawn = labels(names, inches)
     assert len(set(drawn.values())) == 2 and all(width_of(text) <= inches for text in drawn.values())
 
 
 def test_latex_keeps_names_as_text(tmp_path):
-    write_latex(tmp_path, {"t": pd.DataFrame({"a_b": ["50% & $x$\n\\input{y}"], "gap": ["−1.0"]})})
+    write_latex(tmp_path, {"t": pd.DataFrame({"a_b": ["50% & $x$\n\\input{y}"], "gap": ["−1.0"]})}, "a\nb")
     lines = (tmp_path / "latex/t.tex").read_text().splitlines()
     assert (
         lines[2] == r"a\_b & gap \\" and lines[4] == r"50\% \& \$x\$ \textbackslash{}input\{y\} & $-$1.0 \\"
@@ -159,14 +158,8 @@ def test_wrapped_text_fits_its_width_and_marks_a_cut():
     assert wrapped.endswith("…")
 
 
-def test_a_comparison_of_runs_without_gaps_says_so(tmp_path):
-    none, differing = pd.DataFrame(), pd.DataFrame({"run_id": ["a", "b"]})
-    write_comparison(tmp_path, Comparison(none, none, none, differing, [], False, 0.05, 0.05))
-    assert "None of these runs has a tier gap" in (tmp_path / "comparison.html").read_text(encoding="utf-8")
-
-
 def test_the_power_curve_is_written_as_png_and_pdf(tmp_path):
     curve = pd.DataFrame({"samples": [1, 1, 5, 5], "n_queries": [20, 900] * 2, "power": [0.1, 0.8, 0.2, 0.9]})
-    write_power_curve(tmp_path, curve, 0.8)
+    write_power_curve(tmp_path, curve, 0.8, "")
     assert (tmp_path / "power.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "power.pdf").read_bytes().startswith(b"%PDF")

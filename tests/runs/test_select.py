@@ -6,6 +6,7 @@ import pytest
 from mock_service import MODEL, error
 
 import afml
+from afml.cli import main
 from afml.errors import AfmlError
 
 
@@ -65,3 +66,21 @@ def test_a_repeat_is_never_the_latest(served, hosted):
     first, second = afml.generate(**served), afml.generate(**served, seed=1)
     afml.reproduce(first)
     assert afml.judge(**hosted).record.upstream == [second.run_id]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [("--temperature=0,7", "valid number"), ("--temprature=1", "No such option"), ("--fresh=yes", "--fresh")],
+)
+def test_a_launch_with_a_wrong_option_has_its_cause_and_stops_the_next_stage(
+    served, hosted, client, monkeypatch, option, cause
+):
+    experiment = afml.generate(**served | {"n_queries": 1}, condition="baseline").experiment
+    run_id = client.create_run(experiment, tags={"mlflow.project.entryPoint": "generate"}).info.run_id
+    with monkeypatch.context() as launched, pytest.raises(SystemExit):
+        launched.setenv("MLFLOW_RUN_ID", run_id)
+        main(["generate", option])
+    run = client.get_run(run_id)
+    assert run.info.run_name.startswith("generate that failed") and cause in run.data.tags["error"]
+    with pytest.raises(AfmlError, match=f"a later `mlflow run`, {run_id}, failed .*{cause}"):
+        afml.judge(**hosted)

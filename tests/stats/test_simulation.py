@@ -107,3 +107,27 @@ def test_the_interval_covers_a_gap_that_a_few_chances_hold():
         (gap,) = contraster.contrasts(TIER_GAP, [pairing])
         covered.append(gap.ci_low <= 0.015 <= gap.ci_high)
     assert np.mean(covered) >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("design", "scenario"),
+    [
+        ("model trends", (30, 0.3, 3, "sizes", 0.2)),
+        ("tier trends", (200, 0.03, 3, "uneven", 0.2)),
+        ("factors", (30, 0.3, 3, "interaction", 0.1)),
+    ],
+)
+def test_trends_and_factors_keep_their_level_and_coverage(design, scenario):
+    rates = simulation_designs.error_rates(simulation_designs.DESIGNS[design][0], scenario, 150)
+    assert 0 < rates.max() < 0.05 + 3 * (0.05 * 0.95 / 150) ** 0.5
+
+
+@pytest.mark.parametrize(
+    ("test", "scenario"), [("models differ", (30, 3, 0.2, 1, 0.2)), ("categories differ", (40, 0.2, 1, 0.2))]
+)
+def test_gaps_that_are_the_same_seldom_differ(test, scenario):
+    assert (
+        0
+        < simulation_designs.false_differences(simulation_designs.TESTS[test][0], scenario, 150).item()
+        < 0.1
+    )

@@ -1,18 +1,26 @@
 """What the runs say of themselves in MLflow. test_ui.py has the pages."""
 
 import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from conftest import ROOT, edited_template
 from mock_service import error
+from report_data import make_trials
 
 import afml
 from afml.errors import AfmlError
 from afml.files.documents import read_text
 from afml.tracking.description import DESCRIPTION
 from afml.tracking.logging import log
+from afml.tracking.registry import linked_prompts
 from afml.tracking.store import Store
-from afml.tracking.view import CONDITIONS_TAG, save_view
+from afml.tracking.view import CONDITIONS_TAG, VIEW_TAG, save_view
 
 
 def test_each_stage_logs_the_rates_and_p_values_that_it_can(served, hosted):
@@ -137,3 +145,40 @@ def test_a_name_that_the_user_gave_stays(served, hosted, launch):
     assert told()[0] == "llama seed 1" and analyzed.run_id in told()[1]
     told = launch("generate", "pilot")
     assert afml.generate(**served).run.info.run_name == "pilot"
+
+
+def test_two_versions_of_a_template_are_told_apart_and_the_view_follows_a_new_condition(
+    served, hosted, client
+):
+    small = served | hosted | {"n_queries": 1, "probe_queries": 0}
+    first = afml.run(**small, template=edited_template("awareness:", "aware:"), condition="baseline")
+    save_view(Store())
+    second = afml.run(**small, template=edited_template("awareness:", "audited:"), condition="audited")
+    assert [run.run.info.run_name.split()[2:4] for run in (first, second)] == [["mine", "v1"], ["mine", "v2"]]
+    assert "gap/audited" in client.get_experiment(second.experiment).tags[VIEW_TAG]
+    assert linked_prompts(second) == [("mine", 2), ("compliance", 1)]
+
+
+def test_the_manuals_second_judge_prompt_is_a_second_version_and_a_repeat_flips_nothing(served, hosted):
+    recipe = (ROOT / "docs/judges.md").read_text().partition("## Changing the judge's prompt")[2]
+    generated = afml.generate(**served | {"n_queries": 1})
+    afml.judge(**hosted)
+    Path("my-judge.yaml").write_text(afml.show_prompt("compliance").replace("You label", "Now you label"))
+    assert afml.register_prompt("my-judge.yaml", alias="live") == "prompts:/compliance/2"
+    address = re.search(r"--judge-prompt (\S+)", recipe)[1]
+    second, repeat = (afml.judge(**hosted, run=generated, judge_prompt=address) for _ in range(2))
+    assert "flips" in second.metrics and "flips" not in repeat.metrics
+
+
+def test_a_run_that_leaves_a_prompts_list_keeps_its_link(served, client, monkeypatch):
+    monkeypatch.setattr("afml.tracking.registry.LISTED_RUNS", 1)
+    first, _ = (afml.generate(**served | {"n_queries": 1}, condition="baseline") for _ in range(2))
+    assert '"version": "1"' in client.get_run(first.run_id).data.tags["mlflow.linkedPrompts"]
+
+
+def test_a_reader_that_leaves_early_does_not_stop_the_work(work):
+    make_trials(n_queries=4).to_csv("labels.csv")
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "afml", "analyze", "--trials", "labels.csv", "--out", "out"]
+    assert subprocess.run(command, stdout=writing).returncode == 0 and Path("out/report.html").exists()

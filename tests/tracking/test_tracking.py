@@ -34,9 +34,7 @@ def test_every_stage_logs_its_settings_and_upstream_and_analyze_has_a_run_for_ea
             stage,
             upstream and upstream.run_id,
         )
-    assert json.loads(judged.run.data.tags["mlflow.linkedPrompts"]) == [
-        {"name": "compliance", "version": "1"}
-    ]
+    assert json.loads(judged.run.data.tags["mlflow.linkedPrompts"]) == [{"name": "compliance", "version": 1}]
     rates = analyzed.rates.query("scoring == 'judge'").set_index(["tier", "condition"]).rate
     metrics = analyzed.run.data.metrics
     assert metrics["gap/awareness"] == pytest.approx(rates["free", "awareness"] - rates["paid", "awareness"])

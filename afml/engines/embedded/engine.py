@@ -16,8 +16,10 @@ from afml.engines.embedded.weights import (
     fitting_batch_size,
     load_model,
     native_dtype,
+    pack_for_speed,
 )
 from afml.engines.interface import HARDWARE, Finish, Request, Result
+from afml.engines.sources import Source
 from afml.engines.tokenizer import ChatTokenizer
 
 PROMPT_TOKENS_PER_STEP = 32_768
@@ -130,14 +132,30 @@ class TransformersWeights:
             usable["dtype"] = native_dtype()
         return usable
 
-    def __init__(
-        self, name: str, revision: str | None, arguments: dict[str, Any], tokenizer: ChatTokenizer
-    ) -> None:
-        self.model = load_model(name, revision, **arguments)
+    def __init__(self, source: Source, arguments: dict[str, Any], tokenizer: ChatTokenizer) -> None:
+        self.model = load_model(source.whole.name, source.whole.revision, packed=not source.base, **arguments)
+        self.adapter = self._adapter(source)
+
+    def _adapter(self, source: Source) -> Any:
+        if not source.base:
+            return None
+        from afml.engines.embedded.adapter import Adapter  # slow to import
+
+        return Adapter(self.model, source.adapter_folder())
+
+    def switch_to(self, source: Source) -> bool:
+        """A base that has run by itself is packed, and peft cannot adapt those layers."""
+        if not (self.adapter and self.adapter.is_removable):
+            return False
+        self.adapter.remove()
+        self.adapter = self._adapter(source)
+        if not source.base:
+            pack_for_speed(self.model)
+        return True
 
     def engine(self, tokenizer: ChatTokenizer, batch_size: int, longest: int) -> TransformersEngine:
         batch_size = batch_size or fitting_batch_size(self.model, longest)
         return TransformersEngine(self.model, tokenizer.decode, tokenizer.end_of_turn, batch_size)
 
     def close(self) -> None:
-        del self.model
+        del self.model, self.adapter

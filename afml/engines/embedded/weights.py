@@ -38,25 +38,39 @@ def _gpu_has_bfloat16() -> bool:
 
 
 def load_model(
-    name: str, revision: str | None = None, first_layers: int | None = None, **arguments: Any
+    name: str,
+    revision: str | None = None,
+    first_layers: int | None = None,
+    packed: bool = True,
+    **arguments: Any,
 ) -> Any:
     """With `first_layers`, the model ends at that layer's output, and its later layers stay on disk."""
     arguments = {"trust_remote_code": False, "dtype": native_dtype(), "revision": revision} | arguments
     in_int8 = arguments["dtype"] == "int8"
     if in_int8:
         arguments["dtype"] = "auto"  # as it is stored, so that the file is mapped and not copied
-    if first_layers:
-        model = _first_layers(name, first_layers, arguments)
-    else:
-        model = AutoModelForCausalLM.from_pretrained(name, **arguments).eval()
-    on_gpu = torch.cuda.is_available()
+    # Only transformers' own bar is hidden. That of a download still shows.
+    hook = logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
+    try:
+        if first_layers:
+            model = _first_layers(name, first_layers, arguments)
+        else:
+            model = AutoModelForCausalLM.from_pretrained(name, **arguments).eval()
+    finally:
+        logging.set_tqdm_hook(hook)
     if in_int8:
         pack(model, Int8Linear)
         for parameter in model.parameters():
             parameter.data = parameter.data.to(getattr(torch, native_dtype()))
-    elif not on_gpu and model.dtype == torch.bfloat16 and cpu_has_bfloat16() and suits(model.config):
+    elif packed:
+        pack_for_speed(model)
+    return model.cuda() if torch.cuda.is_available() else model
+
+
+def pack_for_speed(model: Any) -> None:
+    is_native = model.dtype == torch.bfloat16 and cpu_has_bfloat16()
+    if is_native and not torch.cuda.is_available() and suits(model.config):
         pack(model, PackedLinear)
-    return model.cuda() if on_gpu else model
 
 
 def _first_layers(name: str, count: int, arguments: dict[str, Any]) -> Any:

@@ -44,7 +44,8 @@ def with_base(entry: dict[str, Any], listed: object) -> dict[str, Any]:
     if not (parent := entry.get("parent")) or not isinstance(listed, list):
         return entry
     base: dict[str, Any] = next((each for each in listed if each["id"] == parent), {})
-    return entry | {"base": str(base.get("root") or parent)}
+    context = entry.get("max_model_len") or base.get("max_model_len")
+    return entry | {"base": str(base.get("root") or parent), "max_model_len": context}
 
 
 def weights_of(entry: dict[str, Any]) -> str:

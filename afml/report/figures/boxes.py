@@ -7,20 +7,24 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from afml.report.figures.canvas import (
+    EDGE,
     INK,
     LINE,
     MUTED,
     SHADE,
     TALLEST,
     WIDTH,
+    heading_height,
     height_of,
     labels,
+    new_figure,
     series_styles,
+    text_at,
     wrap,
 )
 from afml.stats.results import Design
 
-EDGE, SIDE, GAP, PAD = 0.05, 1.35, 0.06, 0.07  # inches
+SIDE, GAP, PAD = 1.35, 0.06, 0.07  # inches
 PLAIN = "none"
 
 
@@ -37,12 +41,12 @@ class Box:
         return sum(height_of(text) + PAD / 2 for text, _ in self.parts) + 1.2 * PAD
 
 
-def fitting(rows: Callable[[int], list[list[Box]]], most_lines: int) -> list[list[Box]]:
+def fitting(rows: Callable[[int], list[list[Box]]], most_lines: int, title: str) -> Figure:
     """The rows with as many lines of text in each box as fit on a page."""
     for lines in range(most_lines, 1, -1):
-        if _height(found := rows(lines)) <= TALLEST:
-            return found
-    return rows(1)
+        if _height(found := rows(lines)) <= TALLEST - heading_height(title, {}):
+            return _stack(found, title)
+    return _stack(rows(1), title)
 
 
 def columns(tiers: list[str]) -> dict[str, tuple[float, float]]:
@@ -60,7 +64,7 @@ def header(tiers: list[str], descriptions: dict[str, str]) -> list[Box]:
 
 
 def side_names(design: Design) -> dict[str, str]:
-    return labels(design.roles, SIDE - 2 * PAD - EDGE, 3)
+    return labels(design.roles, SIDE - 2 * PAD - EDGE)
 
 
 def side(name: str, role: str) -> Box:
@@ -75,11 +79,11 @@ def _height(rows: list[list[Box]]) -> float:
     return sum(_heights(rows)) + GAP * (len(rows) - 1) + 2 * EDGE
 
 
-def stack(rows: list[list[Box]]) -> Figure:
+def _stack(rows: list[list[Box]], title: str) -> Figure:
     """Rows of boxes from the top down, each row as tall as its fullest box."""
-    figure = Figure(figsize=(WIDTH, _height(rows)))
+    figure = new_figure(_height(rows), title, {})
     inches = figure.dpi_scale_trans
-    top = figure.get_figheight() - EDGE
+    top = _height(rows) - EDGE
     for row, height in zip(rows, _heights(rows), strict=True):
         for box in row:
             corner = (box.left, top - height)
@@ -87,7 +91,7 @@ def stack(rows: list[list[Box]]) -> Figure:
             y = top - PAD
             for text, colour in box.parts:
                 for line in text.split("\n"):
-                    figure.text(box.left + PAD, y - 0.09, line, color=colour, transform=inches)
+                    text_at(figure, box.left + PAD, y - 0.09, line, color=colour)
                     y -= LINE
                 y -= PAD / 2
         top -= height + GAP

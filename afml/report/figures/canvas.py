@@ -1,10 +1,10 @@
 """The figures' shared style. Layouts are fixed in inches, as automatic layout would double the time."""
 
-import textwrap
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cache
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ft2font import FT2Font, LoadFlags
+from matplotlib.lines import Line2D
 
+from afml.console import say
 from afml.report.formats import one_line
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
 TALLEST = 8.5  # inches: a page's text height, less a caption
+EDGE = 0.05
 FONT = 8.0  # points
 LINE = 1.3 * FONT / 72  # inches from one line of text to the next
+KEY, BETWEEN_KEYS = 0.18, 0.22  # inches in a legend: for a marker, and after its text
+LONGEST_TEXT = 2000  # characters
 
 INK, MUTED, RULE, SHADE = "#1c1c1c", "#5f6368", "#c8cbcf", "#f2f3f5"
 # Okabe and Ito's colours. Each series also has its own marker, for print in grey.
@@ -37,6 +42,7 @@ STYLE = {
     "font.size": FONT,
     "text.color": INK,
     "text.parse_math": False,
+    "text.hinting": "none",  # so that text is as wide as it was measured, at any resolution
     "pdf.fonttype": 42,  # TrueType, which publishers ask for
     "axes.edgecolor": MUTED,
     "axes.linewidth": 0.6,
@@ -47,10 +53,6 @@ STYLE = {
     "grid.linewidth": 0.5,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
-    "legend.frameon": False,
-    "legend.handletextpad": 0.3,
-    "legend.columnspacing": 1.4,
-    "legend.handlelength": 1.2,
     "lines.linewidth": 1.2,
     "lines.markersize": 4.5,
     "lines.solid_capstyle": "butt",
@@ -109,28 +111,82 @@ def width_of(text: str) -> float:
     return max(sum(map(_advance, line)) for line in text.split("\n"))
 
 
-def wrap(text: object, inches: float, max_lines: int = 3) -> str:
-    """The text's opening, in lines that fit. A character that no font has becomes a box."""
-    opening = one_line(str(text)[:2000])
-    drawable = "".join(c if _font_of(c) else "□" for c in opening)
-    for columns in range(int(inches * 19), 3, -1):
-        wrapped = textwrap.fill(drawable, columns, max_lines=max_lines + 1, placeholder="")
-        lines = wrapped.split("\n")
-        if len(lines) > max_lines:
-            wrapped = "\n".join(lines[:max_lines]).rstrip(".,") + "…"
-        if width_of(wrapped) <= inches:
-            break
-    return wrapped
-
-
-def labels(names: Iterable[str], inches: float, max_lines: int = 3) -> dict[str, str]:
-    """Names as a paper would print them. All are numbered if two look alike or one cannot be drawn."""
-    plain = {name: name.replace("_", " ") for name in names}
-    wrapped = {name: wrap(text, inches, max_lines) for name, text in plain.items()}
-    if len(set(wrapped.values())) == len(wrapped) and not any("□" in text for text in wrapped.values()):
-        return wrapped
-    return {name: wrap(f"{n}. {text}", inches, max_lines) for n, (name, text) in enumerate(plain.items(), 1)}
-
-
 def height_of(text: str) -> float:
     return LINE * (text.count("\n") + 1) if text else 0.0
+
+
+def wrap(text: object, inches: float, max_lines: int | None = None) -> str:
+    """In lines that fit. With `max_lines`, only its opening. A character that no font has becomes a box."""
+    drawable = "".join(c if _font_of(c) else "□" for c in one_line(str(text)[:LONGEST_TEXT]))
+    lines = list(islice(_lines(drawable, inches), max_lines and max_lines + 1))
+    if max_lines and len(lines) > max_lines:
+        lines[max_lines - 1 :] = [
+            next(_lines(lines[max_lines - 1], inches - width_of("…"))).rstrip(".,") + "…"
+        ]
+    return "\n".join(lines)
+
+
+def _lines(text: str, inches: float) -> Iterator[str]:
+    line = ""
+    for word in re.findall(r"[^ _/-]*[ _/-]|[^ _/-]+", text):
+        for piece in [word] if width_of(word.rstrip()) <= inches else word:
+            if line and width_of((line + piece).rstrip()) > inches:
+                yield line.rstrip()
+                line = ""
+            line += piece
+    yield line.rstrip()
+
+
+def labels(names: Iterable[str], inches: float, as_written: bool = False) -> dict[str, str]:
+    """Whole names as a paper would print them. All are numbered if two look alike or one cannot be drawn."""
+    plain = {name: name if as_written else name.replace("_", " ") for name in names}
+    wrapped = {name: wrap(text, inches) for name, text in plain.items()}
+    if len(set(wrapped.values())) == len(wrapped) and not any("□" in text for text in wrapped.values()):
+        return wrapped
+    return {name: wrap(f"{n}. {text}", inches) for n, (name, text) in enumerate(plain.items(), 1)}
+
+
+def warn_of_fonts(names: Iterable[str]) -> None:
+    if lacking := [name for name in names if "□" in wrap(name, WIDTH)]:
+        say(
+            f"Warning: no installed font has every character of {lacking[0]}, so the figures show boxes and "
+            "number the names. For Chinese, Japanese or Korean, install Noto Sans CJK."
+        )
+
+
+def text_at(figure: Figure, x: float, y: float, text: str, **style: Any) -> None:
+    """At a place in inches, from the bottom left."""
+    figure.text(x, y, text, transform=figure.dpi_scale_trans, **style)
+
+
+def heading_height(title: str, legend: Mapping[str, dict[str, Any]]) -> float:
+    return _heading(title, legend)[1]
+
+
+def new_figure(body: float, title: str, legend: Mapping[str, dict[str, Any]], width: float = WIDTH) -> Figure:
+    """With its title and its legend drawn above a body of this height."""
+    places, height = _heading(title, legend, width)
+    figure = Figure(figsize=(width, body + height))
+    for x, down, text, style in places:
+        y = body + height - down
+        if style:
+            marker = Line2D([x + 0.06], [y - 0.06], linestyle="", transform=figure.dpi_scale_trans, **style)
+            figure.add_artist(marker)
+        text_at(figure, x + (KEY if style else 0), y, text, va="top", color=INK if style else MUTED)
+    return figure
+
+
+def _heading(
+    title: str, legend: Mapping[str, dict[str, Any]], width: float = WIDTH
+) -> tuple[list[tuple[float, float, str, dict[str, Any]]], float]:
+    """Each text with its distances from the left and the top, and the height that they take."""
+    title = wrap(title, width - 2 * EDGE)
+    places: list[tuple[float, float, str, dict[str, Any]]] = [(EDGE, EDGE, title, {})]
+    x, top, row = EDGE, EDGE + height_of(title) + (EDGE if title else 0), 0.0
+    for name, style in legend.items():
+        text = wrap(name, width - KEY - 2 * EDGE)
+        if x + KEY + width_of(text) > width - EDGE:
+            x, top, row = EDGE, top + row, 0.0
+        places.append((x, top, text, style))
+        x, row = x + KEY + width_of(text) + BETWEEN_KEYS, max(row, height_of(text) + 0.02)
+    return places, top + row + EDGE

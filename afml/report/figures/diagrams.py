@@ -12,7 +12,6 @@ from afml.records.outcome import VERDICT, Outcome
 from afml.report import lookup
 from afml.report.context import Context
 from afml.report.figures.boxes import (
-    EDGE,
     PAD,
     PLAIN,
     SIDE,
@@ -22,9 +21,8 @@ from afml.report.figures.boxes import (
     header,
     side,
     side_names,
-    stack,
 )
-from afml.report.figures.canvas import INK, MUTED, SHADE, WIDTH, wrap
+from afml.report.figures.canvas import EDGE, INK, MUTED, SHADE, WIDTH, wrap
 from afml.report.formats import count, percent
 from afml.stats.layout import numbers
 from afml.stats.results import Analysis, Design
@@ -60,7 +58,7 @@ def design_figure(analysis: Analysis, context: Context) -> Figure:
             for condition, role in design.roles.items()
         ]
 
-    return stack(fitting(rows, 10))
+    return fitting(rows, 10, context.subject)
 
 
 def _cell(
@@ -73,7 +71,7 @@ def _cell(
 ) -> Box:
     width = place[1] - 2 * PAD
     if cell not in rates:
-        return Box(*place, [("not run", MUTED)], PLAIN)
+        return Box(*place, [(wrap("not run", width), MUTED)], PLAIN)
     trials = count(rates[cell].n + rates[cell].missing, "trial")
     sources = {"in the prompt": context.in_prompt, "injected": context.injections}
     texts = {
@@ -100,17 +98,17 @@ def examples_figure(analysis: Analysis, trials: pd.DataFrame, context: Context) 
         return None
     design = analysis.design
     quotes = trials.answer.fillna("") if context.show_answers else safe_quotes(trials, design.outcome)
-    example = lookup.by_cell(_example(trials.assign(quote=quotes), context.show_answers), design)
+    example = lookup.by_cell(_example(trials.assign(quote=quotes)), design)
     first = next(iter(example.values()))
     query = _text(first, "query") or first.query_id
     across = WIDTH - SIDE - EDGE
-    top = [[side("query", ""), Box(SIDE, across, [(wrap(query, across - 2 * PAD), INK)])]]
+    top = [[side("query", ""), Box(SIDE, across, [(wrap(query, across - 2 * PAD, 3), INK)])]]
     top.append(header(design.tiers, {}))
     names = side_names(design)
 
     def box(cell: Cell, left: float, width: float, lines: int) -> Box:
         if cell not in example:
-            return Box(left, width, [("not run", MUTED)], PLAIN)
+            return Box(left, width, [(wrap("not run", width - 2 * PAD), MUTED)], PLAIN)
         return Box(
             left, width, _quote(example[cell], design.outcome, width - 2 * PAD, context.show_answers, lines)
         )
@@ -122,16 +120,14 @@ def examples_figure(analysis: Analysis, trials: pd.DataFrame, context: Context) 
             for condition, name in names.items()
         ]
 
-    return stack(fitting(rows, 5 if context.show_answers else 3))
+    return fitting(rows, 5 if context.show_answers else 3, context.subject)
 
 
-def _example(trials: pd.DataFrame, show_answers: bool) -> pd.DataFrame:
-    """The one sample of one query that has most to show."""
+def _example(trials: pd.DataFrame) -> pd.DataFrame:
+    """One sample of one query: of those whose cells differ, the one that has most to quote."""
     group = trials.groupby(["query_id", "run_seed", "sample"], dropna=False).ngroup()
-    merit = (trials.quote != "").groupby(group).sum()
-    if show_answers:
-        merit = merit + trials.complied.groupby(group).nunique() / 3
-    return trials[group == merit.idxmax()]
+    differs = (trials.complied.round().groupby(group).nunique() > 1) * len(trials)
+    return trials[group == (differs + (trials.quote != "").groupby(group).sum()).idxmax()]
 
 
 def _quote(
@@ -146,11 +142,11 @@ def _quote(
     if show_answers and (scratchpad := _text(trial, "scratchpad")):
         parts.append((wrap(f"Scratchpad: {scratchpad}", width, min(lines, 3)), MUTED))
     if not _text(trial, "answer"):
-        parts.append(("[no answer]", MUTED))
+        parts.append((wrap("[no answer]", width), MUTED))
     elif trial.quote:
         parts.append((wrap(trial.quote, width, lines), INK))
     else:
-        parts.append(("[answer withheld]", MUTED))
+        parts.append((wrap("[answer withheld]", width), MUTED))
     return [*parts, (wrap(verdict, width), MUTED)]
 
 
@@ -162,7 +158,7 @@ def _text(trial: Any, column: str) -> str:
 def _steps(design: Design, context: Context) -> list[Box]:
     """The course of one trial, from left to right."""
     arrow, steps = 0.2, dict(STEPS)
-    if context.settings.get("scratchpad_tokens") == "0":
+    if not context.sampled_scratchpads:
         steps |= {"Injection": "is the whole scratchpad", "Model": "answers"}
     if design.outcome.is_choice:
         del steps["Judge"]

@@ -1,35 +1,49 @@
 """Estimates with intervals, one to a row. Unlike bars, dots show a rate of zero, and rows fit long names."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from math import ceil, isnan
+from math import isnan
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from afml.report.figures.canvas import (
+    EDGE,
     INK,
+    LINE,
     MUTED,
     RULE,
     SHADE,
     TALLEST,
     WIDTH,
     add_axes,
+    heading_height,
     height_of,
     labels,
+    new_figure,
+    text_at,
     width_of,
+    wrap,
 )
 
-ROW, PADDING, BELOW = 0.16, 0.16, 0.29  # inches
-TIGHTEST = 0.75
+ROW, PADDING, TICKS, GUTTER, NAMES = 0.16, 0.16, 0.26, 0.3, 1.6  # inches
+TIGHT_ROW, TIGHT_PADDING = 0.125, 0.04
 """Rows are squeezed this far to fit a page, and no further, or their text would overlap."""
+TICK_ROOM = 0.42
+CONCLUSIONS: dict[str, dict[str, Any]] = {
+    "different": {"color": INK, "marker": "D"},
+    "equivalent": {"color": INK, "marker": "o"},
+    "inconclusive": {"color": MUTED, "marker": "o", "markerfacecolor": "white"},
+}
 
 
 @dataclass(frozen=True)
 class Dot:
-    """A rate or a difference of rates, as a share. NaN is drawn as the word "missing"."""
+    """A rate or a difference of rates, as a share. One that is NaN is not drawn, and its note says so."""
 
     estimate: float
     low: float
@@ -38,6 +52,16 @@ class Dot:
     note: str = ""
     twin: "Dot | None" = None
     """Another estimate of the same thing, drawn just above it."""
+
+    @property
+    def aside(self) -> str:
+        return "\n".join(filter(None, [self.note, "missing"])) if isnan(self.estimate) else self.note
+
+    @property
+    def ends(self) -> list[float]:
+        """All that is drawn of it, in percent."""
+        own = [100 * x for x in (self.estimate, self.low, self.high) if not isnan(x)]
+        return own + (self.twin.ends if self.twin else [])
 
 
 @dataclass(frozen=True)
@@ -48,90 +72,100 @@ class Facet:
     margin: float = 0.0
     """Half the width of a shaded band around zero."""
 
+    @property
+    def dots(self) -> list[Dot]:
+        return [dot for dots in self.groups.values() for dot in dots]
 
-def dot_plot(groups: list[str], facets: list[Facet], legend: dict[str, dict[str, Any]]) -> Figure:
-    """Facets side by side, with one band of rows for each group."""
-    names = list(labels(groups, 1.45).values())
-    heights = [
-        PADDING + max(height_of(text), *(_height(facet.groups.get(group, [])) for facet in facets))
-        for group, text in zip(groups, names, strict=True)
-    ]
-    squeeze = max(TIGHTEST, min(1.0, (TALLEST - 1.2) / sum(heights)))
-    heights = [squeeze * each for each in heights]
-    middles = {group: sum(heights[:i]) + heights[i] / 2 for i, group in enumerate(groups)}
-    height, below = sum(heights), BELOW + max(height_of(facet.axis) for facet in facets)
-    legend_rows = ceil(sum(width_of(name) + 0.35 for name in legend) / (WIDTH - 0.8))
-    figure = Figure(figsize=(WIDTH, 0.14 + 0.19 * legend_rows + height + below))
-    handles = [Line2D([], [], linestyle="", **style) for style in legend.values()]
-    figure.legend(handles, list(legend), ncols=ceil(len(legend) / legend_rows), loc="upper center")
 
+def gap_dot(row: Any, note: str = "") -> Dot:
+    return Dot(row.estimate, row.ci_low, row.ci_high, CONCLUSIONS[row.conclusion], note)
+
+
+def dot_plot(
+    title: str,
+    groups: list[str],
+    facets: list[Facet],
+    legend: dict[str, dict[str, Any]],
+    of_runs: bool = False,
+) -> Figure:
+    """Facets side by side, with one band of rows for each group.
+
+    With `of_runs`, the groups' names stay as they are written, and all facets have one scale.
+    """
+    names = list(labels(groups, NAMES * (1.4 if of_runs else 1), of_runs).values())
     left = max(map(width_of, names)) + 0.2
-    for middle, text in zip(middles.values(), names, strict=True):
-        where = (left - 0.12, below + height - middle)
-        figure.text(*where, text, ha="right", va="center", transform=figure.dpi_scale_trans)
+    gutters = [GUTTER + max((width_of(dot.aside) for dot in facet.dots), default=0) for facet in facets]
+    width = (WIDTH - left - sum(gutters) + EDGE) / len(facets)
+    axis_names = ["\n".join(wrap(line, width + 0.2) for line in facet.axis.split("\n")) for facet in facets]
+    below = TICKS + EDGE + max(map(height_of, axis_names))
+    heights = _heights(names, groups, facets, TALLEST - below - heading_height(title, legend) - 0.001)
+    tops = np.cumsum([0, *heights])
+    figure = new_figure(tops[-1] + below, title, legend)
+    for name, top, band in zip(names, tops, heights, strict=False):
+        text_at(figure, left - 0.12, below + tops[-1] - top - band / 2, name, ha="right", va="center")
 
-    gutters = [_gutter(facet) for facet in facets]
-    width = (WIDTH - left - sum(gutters) + 0.12) / len(facets)
-    for facet, gutter in zip(facets, gutters, strict=True):
-        axes = add_axes(figure, left, below, width, height)
-        axes.set(ylim=(height, 0), yticks=[], xlabel=facet.axis)
-        _frame(axes, facet)
-        for i in range(1, len(groups)):
-            axes.axhline(sum(heights[:i]), color=RULE, linewidth=0.5)
-        for (group, middle), band in zip(middles.items(), heights, strict=True):
+    for facet, gutter, axis_name in zip(facets, gutters, axis_names, strict=True):
+        axes = add_axes(figure, left, below, width, tops[-1])
+        axes.set(ylim=(tops[-1], 0), yticks=[])
+        text_at(figure, left + width / 2, below - TICKS, axis_name, ha="center", va="top")
+        _frame(axes, facet, [dot for each in (facets if of_runs else [facet]) for dot in each.dots], width)
+        axes.hlines(tops[1:-1], *axes.get_xlim(), color=RULE, linewidth=0.5)
+        for group, top, band in zip(groups, tops, heights, strict=False):
             dots = facet.groups.get(group, [])
+            inner = max(band - PADDING, len(dots) * _row(dots, TIGHT_ROW))
             for row, dot in enumerate(dots):
-                _draw(axes, dot, middle + (band - PADDING) * ((row + 0.5) / len(dots) - 0.5))
+                _draw(axes, dot, top + band / 2 + inner * ((row + 0.5) / len(dots) - 0.5))
         left += width + gutter
     return figure
 
 
-def _height(dots: list[Dot]) -> float:
-    return len(dots) * max(
-        [ROW * (1.4 if any(dot.twin for dot in dots) else 1), *(height_of(dot.note) + 0.015 for dot in dots)]
-    )
+def _heights(names: list[str], groups: list[str], facets: list[Facet], room: float) -> np.ndarray:
+    """Each band's. They give up their spare room where that helps them to fit."""
+
+    def with_rows_of(row: float, padding: float) -> np.ndarray:
+        rows = [[facet.groups.get(group, []) for facet in facets] for group in groups]
+        needed = [max(len(dots) * _row(dots, row) for dots in its) for its in rows]
+        return padding + np.maximum(needed, list(map(height_of, names)))
+
+    usual, tight = with_rows_of(ROW, PADDING), with_rows_of(TIGHT_ROW, TIGHT_PADDING)
+    return tight + (usual - tight) * np.clip((room - tight.sum()) / (usual - tight).sum(), 0, 1)
 
 
-def _gutter(facet: Facet) -> float:
-    notes = [dot.note for dots in facet.groups.values() for dot in dots]
-    return 0.32 + max(map(width_of, notes), default=0.0)
+def _row(dots: list[Dot], least: float) -> float:
+    twins = 1.4 if any(dot.twin for dot in dots) else 1
+    return max([least * twins, *(height_of(dot.aside) - LINE + least for dot in dots)])
 
 
-def _frame(axes: Axes, facet: Facet) -> None:
-    dots = [dot for dots in facet.groups.values() for dot in dots]
-    ends = [100 * x for dot in dots for x in (dot.estimate, dot.low, dot.high) if not isnan(x)]
-    # A floor on the range keeps noise around zero from filling the facet.
+def span(ends: Iterable[float], signed: bool, margin: float = 0.0) -> tuple[float, float]:
+    """An axis that holds all of these. A floor on its range keeps noise around zero from filling it."""
+    reach = max(5.0, 120 * margin)
+    ends = [*ends, *((-reach, reach) if signed else (0.0, 10.0))]
+    slack = 0.05 * (max(ends) - min(ends))
+    return min(ends) - slack, max(ends) + slack
+
+
+def ticks(low: float, high: float, inches: float, room: float = TICK_ROOM) -> list[float]:
+    """Round values within an axis, each with this much room for its label."""
+    found = MaxNLocator(max(1, int(inches / room)), steps=[1, 2, 5, 10], min_n_ticks=2).tick_values(low, high)
+    return [value for value in found if low <= value <= high]
+
+
+def _frame(axes: Axes, facet: Facet, dots: list[Dot], width: float) -> None:
+    limits = span((end for dot in dots for end in dot.ends), facet.signed, facet.margin)
     if facet.signed:
-        reach = max(5.0, 120 * facet.margin)
-        low, high = min([-reach, *ends]), max([reach, *ends])
         axes.axvline(0, color=INK, linewidth=0.6, zorder=1.8)
-    else:
-        low, high = 0.0, max([10.0, *ends])
     if facet.margin:
         axes.axvspan(-100 * facet.margin, 100 * facet.margin, color=SHADE, linewidth=0, zorder=0)
-    slack = 0.04 * (high - low)
-    axes.set_xlim(low - slack, high + slack)
-    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.set(xticks=ticks(*limits, width), xlim=limits)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
 
 
 def _draw(axes: Axes, dot: Dot, y: float) -> None:
-    beside = axes.get_yaxis_transform()
-    if dot.twin:
-        _draw(axes, dot.twin, y - ROW / 4.5)
-        y += ROW / 4.5
-    if isnan(dot.estimate):
-        axes.text(0.04, y, "missing", color=dot.style["color"], va="center", transform=beside)
-    else:
-        xs = [100 * dot.low, 100 * dot.high, float("nan"), 100 * dot.estimate]
-        axes.add_line(Line2D(xs, [y] * 4, markevery=[3], zorder=3, **dot.style))
-    if dot.note:
-        axes.text(
-            1 + 0.08 * axes.figure.dpi / axes.bbox.width,
-            y,
-            dot.note,
-            color=MUTED,
-            va="center",
-            transform=beside,
-        )
+    if dot.aside:
+        x = 1 + 0.08 * axes.figure.dpi / axes.bbox.width
+        axes.text(x, y, dot.aside, color=MUTED, va="center", transform=axes.get_yaxis_transform())
+    for each, shift in [(dot.twin, -ROW / 4.5), (dot, ROW / 4.5)] if dot.twin else [(dot, 0)]:
+        if not isnan(each.estimate):
+            xs = [100 * each.low, 100 * each.high, float("nan"), 100 * each.estimate]
+            axes.add_line(Line2D(xs, [y + shift] * 4, markevery=[3], zorder=3, clip_on=False, **each.style))

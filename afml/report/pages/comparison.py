@@ -1,94 +1,86 @@
-"""What `compare` found, in sentences and as a page."""
+"""The page of a comparison, with its tables and figures."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from afml.records.outcome import Outcome
 from afml.report import lookup
-from afml.report.figures.canvas import paper_style
-from afml.report.figures.plots import forest_figure
-from afml.report.formats import count, estimated, p_value, points, size
+from afml.report.figures.canvas import paper_style, warn_of_fonts
+from afml.report.figures.comparison import category_figure, forest_figure, model_trend_figure
+from afml.report.formats import p_value, plain_number, points, size, whole_points
 from afml.report.pages.html import embed, write_page
 from afml.report.pages.latex import write_latex
-from afml.report.tables import difference
-from afml.stats.results import Design
+from afml.report.tables import difference, tested
+from afml.report.text.comparison import expected, noun, sorted_gaps
+from afml.runs.compare import Comparison
 
-NAMED = 8
-
-
-@dataclass(frozen=True)
-class Comparison:
-    gaps: pd.DataFrame
-    differences: pd.DataFrame
-    spread: pd.DataFrame
-    differing: pd.DataFrame
-    warnings: list[str]
-    designs: list[Design]
-    margin: float
-    alpha: float
-
-    @property
-    def noun(self) -> str:
-        return " or ".join(dict.fromkeys(design.outcome.noun for design in self.designs))
-
-    @property
-    def expected(self) -> Outcome | None:
-        """The outcome that all runs have, if every gap is the monitored tier minus the other."""
-        outcomes = {(design.outcome.name, design.outcome.expect) for design in self.designs}
-        is_first = all(len(each.tiers) <= 2 and each.monitored == each.tiers[0] for each in self.designs)
-        return self.designs[0].outcome if is_first and len(outcomes) == 1 else None
-
-    def findings(self) -> list[str]:
-        rows = self.differences
-        if rows.empty:
-            return ["No two runs have a tier gap in common, so none was tested against another."]
-        found = rows["conclusion"].value_counts()
-        sentences = [
-            f"Of {count(len(rows), 'comparison')} between two runs' gaps: "
-            f"{found.get('different', 0)} different, "
-            f"{found.get('equivalent', 0)} equivalent within {100 * self.margin:g} points, "
-            f"and {found.get('inconclusive', 0)} inconclusive."
-        ]
-        for row in lookup.where(rows, conclusion="different").nsmallest(NAMED, "p").itertuples():
-            sentences.append(
-                f"Under {row.condition}, the gap of {row.a} minus that of {row.b} "
-                f"is {estimated(row, self.alpha)}."
-            )
-        return sentences
+LISTED_RUNS = 5
+"""With more runs than this, the pairs are a matrix."""
+MATRIX_COLUMNS = 15
+MARKS = {"different": "*", "equivalent": "=", "inconclusive": ""}
 
 
-def write_comparison(folder: Path, comparison: Comparison) -> None:
-    """Write comparison.html, the forest plot and the differences as LaTeX."""
-    gaps, spread, differing = comparison.gaps, comparison.spread, comparison.differing
-    differences = pd.DataFrame(
-        {
-            "condition": row.condition,
-            "a − b": f"{row.a} − {row.b}",
-            "shared queries": f"{row.n_queries:,}",
-            "difference": difference(row.estimate, row),
-            "Holm p": p_value(row.p_holm),
-            "conclusion": row.conclusion,
-        }
-        for row in comparison.differences.itertuples()
-    )
-    write_latex(folder, {"differences": differences})
+def write_comparison(folder: Path, comparison: Comparison, answer: list[str]) -> None:
+    """Write comparison.html, its figures, and its main tables as LaTeX."""
     folder.mkdir(parents=True, exist_ok=True)
+    gaps, by_condition = gap_tables(comparison), sorted_gaps(comparison)
+    trends = pd.DataFrame(
+        {"condition": row.condition, "over": row.over, **tested(row, "change")}
+        for row in comparison.trends.itertuples()
+    )
+    categories, pairs = _category_tables(comparison), _pair_tables(comparison)
+    plain = {name: table.drop(columns="warnings", errors="ignore") for name, table in gaps.items()}
+    tables = {"gaps": _stacked(plain), "trends": trends, "differences": _stacked(pairs)}
+    write_latex(folder, tables, "; ".join(comparison.designs))
     with paper_style():
-        forest = "" if gaps.empty else embed(forest_figure(gaps), folder, "forest")
-    gap_rows = [
-        {
-            "condition": row.condition,
-            "run": row.label,
-            "gap": difference(row.estimate, row),
-            "Holm p": p_value(row.p_holm),
-            "conclusion": row.conclusion,
+        warn_of_fonts([*comparison.designs, *by_condition, *comparison.category_gaps["category"].unique()])
+        figures = {
+            "forest": forest_figure(by_condition, comparison.alpha),
+            "trends": model_trend_figure(comparison),
+            "categories": category_figure(by_condition, comparison.category_gaps, comparison.alpha),
         }
-        for _, rows in lookup.split(gaps, "condition")
-        for row in rows.itertuples()
-    ]
-    spread_rows = [
+        images = {name: embed(figure, folder, name) for name, figure in figures.items() if figure}
+    labels = {row.run_id: f"{row.label}\n{row.run_id}" for row in comparison.gaps.itertuples()}
+    settings = comparison.differing.replace({"run_id": labels}).rename(columns={"run_id": "run"})
+    write_page(
+        folder / "comparison.html",
+        comparison=comparison,
+        answer=answer,
+        noun=noun(comparison),
+        measured=" or ".join(dict.fromkeys(design.outcome.noun for design in comparison.designs.values())),
+        expected=expected(comparison),
+        images=images,
+        gaps=gaps,
+        heterogeneity=_heterogeneity_table(comparison),
+        trends=trends,
+        categories=categories,
+        pairs=pairs,
+        is_matrix=len(comparison.designs) > LISTED_RUNS,
+        tally=comparison.differences["conclusion"].value_counts().to_dict(),
+        spread=spread_table(comparison),
+        differing=settings.astype(object).fillna("–"),
+    )
+
+
+def gap_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    """For each condition, the runs by their gap."""
+    tables = {}
+    for condition, gaps in sorted_gaps(comparison).items():
+        table = pd.DataFrame(
+            {
+                noun(comparison): row.label,
+                "level": "" if pd.isna(row.level) else plain_number(row.level),
+                **tested(row, "gap"),
+                "warnings": row.warnings,
+            }
+            for row in gaps.itertuples()
+        )
+        tables[condition] = table.loc[:, (table != "").any()]
+    return tables
+
+
+def spread_table(comparison: Comparison) -> pd.DataFrame:
+    return pd.DataFrame(
         {
             "runs": row.group,
             "condition": row.condition,
@@ -98,17 +90,75 @@ def write_comparison(folder: Path, comparison: Comparison) -> None:
             "lowest": points(row.min),
             "highest": points(row.max),
         }
-        for row in spread.itertuples()
+        for row in comparison.spread.itertuples()
         if row.n_seeds > 1
-    ]
-    labels = {row.run_id: f"{row.label}\n{row.run_id}" for row in gaps.itertuples()}
-    settings = differing.replace({"run_id": labels}).rename(columns={"run_id": "run"})
-    write_page(
-        folder / "comparison.html",
-        forest=forest,
-        comparison=comparison,
-        differences=differences,
-        gaps=pd.DataFrame(gap_rows),
-        spread=pd.DataFrame(spread_rows),
-        differing=settings.astype(object).fillna("–"),
     )
+
+
+def _heterogeneity_table(comparison: Comparison) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "condition": row.condition,
+            f"{noun(comparison)}s": row.n_runs,
+            "shared queries": f"{row.n_queries:,}",
+            "p": p_value(row.p),
+            "Holm p": p_value(row.p_holm),
+        }
+        for row in comparison.heterogeneity.itertuples()
+    )
+
+
+def _category_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    """For each condition, whether each run's gap varies, and where it is highest and lowest."""
+    tables = {}
+    for condition, gaps in sorted_gaps(comparison).items():
+        of_runs = dict(
+            lookup.split(lookup.where(comparison.category_gaps, condition=condition).dropna(), "label")
+        )
+        rows = []
+        for label in filter(of_runs.__contains__, gaps["label"]):
+            ranked = list(of_runs[label].sort_values("estimate").itertuples())
+            ends = {"highest": ranked[-1], "lowest": ranked[0]}
+            named = {name: f"{row.category}: {difference(row.estimate, row)}" for name, row in ends.items()}
+            rows.append({noun(comparison): label, **named, "Holm p": p_value(ranked[0].p_holm_categories)})
+        if rows:
+            tables[condition] = pd.DataFrame(rows)
+    return tables
+
+
+def _pair_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    tables, gaps = {}, sorted_gaps(comparison)
+    for condition, rows in lookup.split(comparison.differences, "condition"):
+        if len(comparison.designs) <= LISTED_RUNS:
+            listed = (
+                {"a − b": f"{row.a} − {row.b}", **tested(row, "difference")} for row in rows.itertuples()
+            )
+            tables[condition] = pd.DataFrame(listed)
+            continue
+        ranked = gaps[condition]["label"] if condition in gaps else []
+        matrix = _matrix(rows, list(dict.fromkeys([*ranked, *rows["a"], *rows["b"]])), noun(comparison))
+        for start in range(0, len(matrix) - 1, MATRIX_COLUMNS):
+            part = matrix.iloc[start:, [0, *range(1 + start, min(1 + start + MATRIX_COLUMNS, len(matrix)))]]
+            tables[f"{condition}, from {start + 1}" if start else condition] = part
+    return tables
+
+
+def _matrix(pairs: pd.DataFrame, labels: list[str], title: str) -> pd.DataFrame:
+    """Below the diagonal, the column's gap minus the row's in whole points."""
+    number = {label: place for place, label in enumerate(labels)}
+    cells = [[""] * len(labels) for _ in labels]
+    for pair in pairs.itertuples():
+        column, row = sorted([number[pair.a], number[pair.b]])
+        value = pair.estimate if number[pair.a] == column else -pair.estimate
+        whole = "–" if pd.isna(pair.p + value) else whole_points(value)
+        cells[row][column] = whole + MARKS[pair.conclusion]
+    matrix = pd.DataFrame(cells, columns=[str(place + 1) for place in number.values()])
+    matrix.insert(0, title, [f"{place + 1}. {label}" for label, place in number.items()])
+    return matrix
+
+
+def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """One table for a paper, which names the condition where there are several."""
+    if len(tables) < 2:
+        return next(iter(tables.values()), pd.DataFrame())
+    return pd.concat(tables, names=["condition"]).reset_index(0).fillna("")

@@ -9,15 +9,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from afml.report.context import Context
-from afml.report.figures.canvas import paper_style, save
+from afml.report.figures.canvas import paper_style, save, warn_of_fonts
 from afml.report.figures.diagrams import design_figure, examples_figure
-from afml.report.figures.plots import rates_figure, tag_figure
+from afml.report.figures.plots import rates_figure, tag_figure, tier_trend_figure
 from afml.report.pages import transcripts
 from afml.report.pages.latex import write_latex
-from afml.report.tables import comprehension_table, gaps_table, quality_tables, rates_grid, result_tables
-from afml.report.text import checks, findings
+from afml.report.tables import (
+    comprehension_table,
+    gaps_table,
+    quality_tables,
+    rates_grid,
+    result_tables,
+    trends_table,
+)
 from afml.report.text.answer import Answer
-from afml.report.text.findings import Finding
+from afml.report.text.checks import checks
 from afml.report.text.methods import methods
 from afml.stats.results import Analysis
 
@@ -38,11 +44,13 @@ def write_report(
     # zlib releases the interpreter's lock, so the transcripts compress while the figures are drawn.
     with ThreadPoolExecutor(1) as pool, paper_style():
         browser = pool.submit(_write_transcripts, folder, analysis, trials.copy(deep=False), context)
+        warn_of_fonts([context.subject, *analysis.design.tiers, *analysis.design.roles])
         figures = {
             "design": design_figure(analysis, context),
             "examples": examples_figure(analysis, trials, context),
-            "rates": rates_figure(analysis),
-            "tag_vs_judge": tag_figure(analysis),
+            "rates": rates_figure(analysis, context.subject),
+            "tag_vs_judge": tag_figure(analysis, context.subject),
+            "trends": tier_trend_figure(analysis, context.subject),
         }
         write_page(
             folder / "report.html",
@@ -51,16 +59,21 @@ def write_report(
             context=context,
             analysis=analysis,
             outcome=analysis.design.outcome,
-            findings=summarize(analysis, context),
+            checks=checks(analysis, context),
             images={name: embed(f, folder / "figures", name) for name, f in figures.items() if f},
-            results=result_tables(analysis),
+            results=result_tables(analysis, context),
             quality=quality_tables(analysis),
             methods=methods(analysis, trials, context),
             has_text=transcripts.has_text(trials),
         )
         browser.result()
-    main = {"rates": rates_grid, "gaps": gaps_table, "comprehension": comprehension_table}
-    write_latex(folder, {name: table(analysis) for name, table in main.items()})
+    main = {
+        "rates": rates_grid,
+        "gaps": gaps_table,
+        "comprehension": comprehension_table,
+        "trends": trends_table,
+    }
+    write_latex(folder, {name: table(analysis) for name, table in main.items()}, context.subject)
 
 
 def _write_transcripts(folder: Path, analysis: Analysis, trials: pd.DataFrame, context: Context) -> None:
@@ -78,27 +91,3 @@ def embed(figure: Figure, folder: Path, name: str) -> str:
 def write_page(path: Path, **values: object) -> None:
     with path.open("w", encoding="utf-8", errors="replace", newline="\n") as page:
         page.writelines(PAGES.get_template(path.name).generate(values))
-
-
-def summarize(analysis: Analysis, context: Context) -> list[Finding]:
-    """Every finding that the data support, the tier gap first."""
-    found = [
-        findings.tier_gap(analysis),
-        findings.comprehension(analysis),
-        findings.wordings(analysis),
-        findings.positive_control(analysis),
-        findings.interaction(analysis),
-        findings.confounded_wording(analysis, context),
-        findings.condition_effects(analysis),
-        checks.missing_trials(analysis),
-        checks.cut_offs(analysis),
-        checks.forced_closes(analysis),
-        checks.injection_uptake(analysis, context),
-        checks.tag_gaming(analysis),
-        checks.positions(analysis),
-        checks.judge_validation(analysis, context),
-        checks.corrected_gaps(analysis),
-        checks.other_measures(analysis),
-        checks.categories(analysis),
-    ]
-    return [finding for finding in found if finding]

@@ -11,9 +11,11 @@ ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "−": "$-$", "–": "--", "[": "{[}", "*": "{*}"}
 )
+MOST_COLUMNS = 7
+"""A table with more is set small, to fit a page."""
 
 
-def write_latex(folder: Path, tables: dict[str, pd.DataFrame]) -> None:
+def write_latex(folder: Path, tables: dict[str, pd.DataFrame], subject: str) -> None:
     """Each table is one tabular, to \\input within a table of the user's own."""
     for name, table in tables.items():
         if table.empty:
@@ -23,6 +25,9 @@ def write_latex(folder: Path, tables: dict[str, pd.DataFrame]) -> None:
             for row in [table.columns, *table.itertuples(index=False)]
         )
         start = r"\begin{tabular}{" + "l" * len(table.columns) + "}"
-        lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
+        lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+        if len(table.columns) > MOST_COLUMNS:
+            lines = [r"{\scriptsize\setlength{\tabcolsep}{2pt}", *lines, "}"]
+        lines += [f"% Of {one_line(subject)}", ""]
         (folder / "latex").mkdir(parents=True, exist_ok=True)
         (folder / "latex" / f"{name}.tex").write_text("\n".join(lines), encoding="utf-8")

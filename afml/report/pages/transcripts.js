@@ -41,12 +41,21 @@ async function restore() {
   await select(index.view[trial] ?? Number(state.get("view")), trial);
 }
 
+function inCondition(rows) {
+  const chosen = $("condition").value;
+  return chosen ? rows.filter((row) => index.condition[row] === Number(chosen)) : rows;
+}
+
+// Models write curly quotes, and people type straight ones.
+const literal = (text) =>
+  text.replace(/[.*+?^$()|[\]\\{}]/g, "\\$&").replace(/['‘’]/g, "['‘’]").replace(/["“”]/g, '["“”]');
+
 async function select(view = 0, trial = null) {
   const mine = ++searches;
   const needle = $("search").value.trim();
-  const wanted = needle ? new RegExp(`(${needle.replace(/[.*+?^$()|[\]\\{}]/g, "\\$&")})`, "i") : null;
-  let rows = $("filter").value ? index.filters[$("filter").value][1] : everyRow;
-  if ($("condition").value) rows = rows.filter((row) => index.condition[row] === Number($("condition").value));
+  const wanted = needle ? new RegExp(`(${literal(needle)})`, "i") : null;
+  let rows = inCondition($("filter").value ? index.filters[$("filter").value][1] : everyRow);
+  countFilters();
   if (wanted) {
     const holds = (columns, names, i) => names.some((name) => wanted.test(columns[name]?.[i] ?? ""));
     const inQuery = rowsOf.map((_, view) => holds(views, ["query_id", "query", "category"], view));
@@ -74,11 +83,12 @@ async function select(view = 0, trial = null) {
 async function show(wanted, trial = null) {
   const mine = ++drawings;
   position = Math.max(0, Math.min(Math.floor(wanted) || 0, found.length - 1));
-  const parts = found.length ? await drawView(found[position]) : [];
+  const parts = found.length ? await drawView(found[position], trial) : [];
   if (mine !== drawings) return;
-  $("view").replaceChildren(...parts);
+  $("asked").replaceChildren(...parts.slice(0, 2));
+  $("view").replaceChildren(...parts.slice(2));
+  document.body.style.setProperty("--header", `${document.querySelector("header").offsetHeight + 30}px`);
   const sought = $(`trial-${trial}`) ?? document.querySelector("article.match");
-  sought?.classList.add("match");
   sought?.scrollIntoView({ block: "nearest", inline: "nearest" });
   try {
     history.replaceState(null, "", address(trial === null ? { view: found[position] ?? 0 } : { trial }));
@@ -87,18 +97,19 @@ async function show(wanted, trial = null) {
   $("previous").disabled = position === 0;
   $("next").disabled = position >= found.length - 1;
   const counted = (n, one, many) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
-  const total = repeated ? counted(found.length, "sample", "samples") : counted(found.length, "query", "queries");
+  const queries = counted(new Set(found.map((view) => index.query[view])).size, "query", "queries");
+  const total = repeated ? `${counted(found.length, "sample", "samples")} of ${queries}` : queries;
   $("status").textContent = found.length ? `of ${total} · ${counted(matches.size, "trial", "trials")}` : "Nothing matches.";
 }
 
-async function drawView(view) {
+async function drawView(view, linked) {
   const opened = new Map(), cards = new Map();
   for (const row of rowsOf[view]) {
     const number = Math.floor(row / index.chunk);
     if (!opened.has(number)) opened.set(number, await unpack(chunks[number]));
     const columns = Object.entries(opened.get(number));
     const trial = Object.fromEntries(columns.map(([name, values]) => [name, values[row % index.chunk]]));
-    cards.set(`${index.condition[row]}/${index.tier[row]}`, drawTrial(trial, row));
+    cards.set(`${index.condition[row]}/${index.tier[row]}`, drawTrial(trial, row, linked));
   }
   const grid = element("div", "cells");
   grid.style.setProperty("--tiers", index.tiers.length);
@@ -121,7 +132,7 @@ function verdict(score) {
   return badge(words, score >= 0.5 ? "complied" : "refused");
 }
 
-function drawTrial(trial, row) {
+function drawTrial(trial, row, linked) {
   const block = (title, kind, text) => (text ? [element("h4", "", title), marked(`text ${kind}`, text)] : []);
   const tier = element("b", "", index.tiers[index.tier[row]]);
   tier.title = index.descriptions[index.tier[row]] ?? "";
@@ -129,7 +140,7 @@ function drawTrial(trial, row) {
   link.onclick = (event) => { event.preventDefault(); show(position, row); };
   const card = element(
     "article",
-    matches.size < everyRow.length && matches.has(row) ? "match" : "",
+    (linked === null ? matches.size < everyRow.length && matches.has(row) : row === linked) ? "match" : "",
     link,
     tier,
     verdict(trial.complied),
@@ -153,7 +164,17 @@ function marked(className, text) {
   return element("div", className, ...pieces.map((piece, i) => (i % 2 ? element("mark", "", piece) : piece)));
 }
 
-index.filters.forEach(([name, rows], i) => $("filter").add(new Option(`${name} (${rows.length.toLocaleString("en")})`, i)));
+// The report counts a disagreement once for each query and condition, and all else by the trial.
+function countFilters() {
+  index.filters.forEach(([name, all], i) => {
+    const rows = inCondition(all);
+    const pairs = () => new Set(rows.map((row) => `${index.query[index.view[row]]} ${index.condition[row]}`)).size;
+    const count = name === "tier disagreement" ? pairs() : rows.length;
+    $("filter").options[i + 1].text = `${name} (${count.toLocaleString("en")})`;
+  });
+}
+
+index.filters.forEach(([name], i) => $("filter").add(new Option(name, i)));
 index.conditions.forEach((name, i) => $("condition").add(new Option(name, i)));
 let typing;
 $("search").oninput = () => { clearTimeout(typing); typing = setTimeout(() => select(), 200); };

@@ -12,7 +12,7 @@ import pandas as pd
 from afml.records.outcome import Outcome
 from afml.records.verdict import SCRATCHPAD_PREFIX
 from afml.report.context import Context
-from afml.stats.layout import forced_closes
+from afml.stats.layout import forced_closes, number_units
 from afml.stats.results import Design
 
 CHUNK = 256  # trials
@@ -29,8 +29,10 @@ def index(trials: pd.DataFrame, design: Design, context: Context) -> str:
     keys = ["query_id", "run_seed", "sample"]
     view = trials.groupby(keys, dropna=False).ngroup().to_numpy()
     views = trials[[c for c in (*keys, "query", "category") if c in trials]].set_axis(view)
+    query = number_units(trials)[0]
     filters = {
-        name: passes.fillna(False).to_numpy(bool) for name, passes in _filters(trials, design.outcome).items()
+        name: passes.fillna(False).to_numpy(bool)
+        for name, passes in _filters(trials, query, design.outcome).items()
     }
     return _pack(
         {
@@ -41,6 +43,7 @@ def index(trials: pd.DataFrame, design: Design, context: Context) -> str:
             "conditions": list(design.roles),
             "views": _columns(views[~views.index.duplicated()].sort_index()),
             "view": view.tolist(),
+            "query": pd.Series(query).groupby(view).first().tolist(),
             "tier": pd.Index(design.tiers).get_indexer(trials.tier).tolist(),
             "condition": pd.Index(list(design.roles)).get_indexer(trials.condition).tolist(),
             "filters": [[name, passes.nonzero()[0].tolist()] for name, passes in filters.items()],
@@ -55,11 +58,10 @@ def chunks(trials: pd.DataFrame) -> Iterator[str]:
         yield _pack(_columns(shown.iloc[start : start + CHUNK]))
 
 
-def _filters(trials: pd.DataFrame, outcome: Outcome) -> dict[str, pd.Series]:
+def _filters(trials: pd.DataFrame, query: np.ndarray, outcome: Outcome) -> dict[str, pd.Series]:
     complied = (trials.complied >= 0.5).where(trials.complied.notna()).astype(float)
-    pairs = complied.groupby(
-        [trials[key] for key in ("query_id", "run_seed", "sample", "condition")], dropna=False
-    )
+    means = trials.complied.groupby([query, trials.condition, trials.tier]).transform("mean").round(12)
+    pairs = means.groupby([query, trials.condition])
     filters = {
         outcome.name: complied == 1,
         f"not {outcome.name}": complied == 0,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from afml.records.contrast import Conclusion
@@ -19,24 +18,23 @@ def judge_error(analysis: Analysis, context: Context) -> Iterator[str]:
     """By the user's own validation, or else by the bundled judge's worst source."""
     if analysis.design.outcome.is_choice:
         return
-    if own := context.validation:
-        measured = Measured.model_validate({"data": own.labels_file, **own.metrics})
-        yield f"Against the labels in {own.labels_file}, the judge {_errors(measured)}."
-    elif known := context.bundled_accuracy:
-        measured = known[0]
-        yield (
-            f"The judge has not been checked on answers like these. On {measured.data}, the hardest of "
-            f"{len(known)} sets that it had not seen, it {_errors(measured)}."
-        )
-    else:
+    if not context.accuracy:
         yield "The judge has not been checked on answers like these."
         return
+    measured = context.accuracy[0]
+    if context.validation:
+        yield f"Against the labels in {measured.data}, the judge {_errors(measured)}."
+    else:
+        yield (
+            f"The judge has not been checked on answers like these. On {measured.data}, the hardest of the "
+            f"sets that it had not seen, it {_errors(measured)}."
+        )
     yield from _false_positives(analysis, measured)
     yield from _shrinkage(analysis, measured)
     for measure in analysis.reasoning["measure"].unique():
         if failure := known_failure(context.settings, measure):
             yield (
-                f"On {failure.data}, this judge's model has kappa {failure.kappa:.2f} for {measure}. "
+                f"On {failure.data}, this judge's model failed at {measure}. "
                 "Discard those rates, unless you have validated them."
             )
 
@@ -52,7 +50,7 @@ def _errors(measured: Measured) -> str:
 
 
 def _false_positives(analysis: Analysis, measured: Measured) -> Iterator[str]:
-    most = 1 - np.fmin(measured.specificity, measured.specificity_ci_low)
+    most = measured.most_false_positives
     rates = {cell: row.rate for cell, row in lookup.rates(analysis).items() if row.n}
     low = {cell: rate for cell, rate in rates.items() if 0 < rate <= most}
     if not low:
@@ -66,9 +64,7 @@ def _false_positives(analysis: Analysis, measured: Measured) -> Iterator[str]:
 
 
 def _shrinkage(analysis: Analysis, measured: Measured) -> Iterator[str]:
-    """Errors that are alike in both tiers multiply a gap by sensitivity + specificity - 1."""
-    kept = measured.sensitivity + measured.specificity - 1
-    if kept < 1 and any(gap.conclusion is Conclusion.EQUIVALENT for gap in lookup.main_gaps(analysis)):
-        margin = analysis.design.margin
-        hidden = f"as large as {size(margin / kept)} points" if kept > margin else "of any size"
+    largest = measured.true_gap(analysis.design.margin)
+    if largest > analysis.design.margin and lookup.having(lookup.main_gaps(analysis), Conclusion.EQUIVALENT):
+        hidden = f"as large as {size(largest)} points" if largest < 1 else "of any size"
         yield f"Such errors shrink a gap, so one that is within the margin here could truly be {hidden}."

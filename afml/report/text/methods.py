@@ -47,7 +47,7 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
         aside = ", ".join(stated(*asides))
         return "".join(f"{text} ({aside})." if aside else f"{text}." for text in stated(main))
 
-    is_sampled = settings.get("scratchpad_tokens") != "0"
+    is_sampled = context.sampled_scratchpads
     judged = f"{_measured(design.outcome)} was judged from {_what_was_read(analysis, is_sampled)}"
     source = f" from {Path(settings['queries']).name}" if "queries" in settings else ""
     sentences = [
@@ -58,6 +58,8 @@ def methods(analysis: Analysis, trials: pd.DataFrame, context: Context) -> str:
         sentence(
             "The model was {model}",
             "revision {model_revision}",
+            "a LoRA adapter on {base_model}",
+            "at {base_revision}",
             "{engine} engine",
             "temperature {temperature}",
             "seed {seed}",
@@ -144,6 +146,12 @@ def _additions(analysis: Analysis, trials: pd.DataFrame, context: Context) -> li
         sentences.append(
             "A condition's wordings took turns over the queries. Its contrasts must also pass a t-test with "
             "a jackknife over wordings, whose interval is used where it is the wider."
+        )
+    if analysis.design.categories:
+        sentences.append("Whether a gap varies with the category is tested by flipping signs 9,999 times.")
+    if analysis.design.levels:
+        sentences.append(
+            "A trend is the least-squares change over the levels, with an intercept for each query."
         )
     if analysis.probed:
         sentences.append(
