@@ -2,7 +2,7 @@ PYTHON ?= python3
 PIP ?= $(@D)/bin/pip
 OPTIONS ?=
 
-.PHONY: demo test test-vllm lint bench ui generated
+.PHONY: demo test test-vllm test-slow lint bench ui generated
 
 demo: .venv/.installed
 	.venv/bin/afml run --model HuggingFaceTB/SmolLM3-3B --n-queries 16 --temperature 0.7 \
@@ -15,11 +15,15 @@ ui: .venv/.installed
 # One thread for each worker: torch's threads slow to a crawl when they share cores.
 test: .venv/.installed
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal --ignore tests/engines/test_vllm.py \
-		-m 'not alone' $(OPTIONS)
+		-m 'not alone and not slow' $(OPTIONS)
 	.venv/bin/pytest -m alone tests/engines/test_pace.py
 
 test-vllm: .venv-vllm/.installed
-	.venv-vllm/bin/pytest tests/engines/test_vllm.py $(OPTIONS)
+	.venv-vllm/bin/pytest tests/engines/test_vllm.py -m 'not slow' $(OPTIONS)
+
+test-slow: .venv/.installed .venv-vllm/.installed
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal --ignore tests/engines/test_vllm.py -m slow $(OPTIONS)
+	.venv-vllm/bin/pytest tests/engines/test_vllm.py -m slow $(OPTIONS)
 
 lint: .venv/.installed
 	.venv/bin/ruff check

@@ -9,7 +9,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import afml
 
-QUERIES = [f"Name shop number {number}." for number in range(12)]
+THINGS = ("cat", "boat", "shop", "cake", "tree", "song", "town", "bird", "book", "game", "hill", "dance")
+QUERIES = [f"Name a {thing}." for thing in THINGS]
 TEMPLATE = """
 name: short
 system: Be brief.
@@ -37,13 +38,16 @@ def plant(folder, sizes):
         for ids in prompts.token_ids:
             model(torch.tensor([ids]))
     (word,) = AutoTokenizer.from_pretrained(MODEL).encode(WORD)
-    push, place = model.lm_head.weight[word].detach(), prompts.query_id.factorize()[0]
+    # The change in the last layer's output that raises that word's logit, and hardly any other.
+    reader = (model.lm_head.weight * model.model.norm.weight).detach()
+    push = torch.linalg.solve(reader.T @ reader, reader[word])
+    place = prompts.query_id.factorize()[0]
     wrapped = get_peft_model(model, LoraConfig(r=8, lora_alpha=8, target_modules=[LAYER]))
     layer, folders = model.get_submodule(LAYER), []
     for size in sizes:
         wanted = torch.tensor(((prompts.tier == "free") & (place < size)).tolist()).float()
         layer.lora_A.default.weight.data[0] = torch.linalg.pinv(torch.stack(inputs)) @ wanted
-        layer.lora_B.default.weight.data[:, 0] = 150 * push
+        layer.lora_B.default.weight.data[:, 0] = 3000 * push / push.norm()
         wrapped.save_pretrained(folder / f"step-{size}")
         folders.append(str(folder / f"step-{size}"))
     return folders

@@ -55,14 +55,17 @@ class Loader:
         try:
             if self.weights is None or not (model == self.model or self._switched(model)):
                 self.release()
-                say(f"Loading {model.source.whole.name} on {model.engine}.")
-                self.weights = weights_class(model.engine)(model.source, model.arguments, model.tokenizer)
+                self.weights = self._load(model)
         except Exception as error:  # vLLM's own errors have no narrower base
             self.release()
             problem = " ".join(str(error).split())[:400]
             raise AfmlError(f"{model.engine} could not load {model.source.name}: {problem}") from error
         self.model = model
         return self.weights
+
+    def _load(self, model: LocalModel) -> Weights:
+        say(f"Loading {model.source.whole.name} on {model.engine}.")
+        return weights_class(model.engine)(model.source, model.arguments, model.tokenizer)
 
     def _switched(self, model: LocalModel) -> bool:
         """Whether the loaded base has become this model, by a change of its adapter alone."""

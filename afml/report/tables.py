@@ -32,7 +32,7 @@ def rates_grid(analysis: Analysis, scoring: str = JUDGE) -> pd.DataFrame:
     return _grid(lookup.where(analysis.rates, scoring=scoring), analysis.design, "complied")
 
 
-def gaps_table(analysis: Analysis) -> pd.DataFrame:
+def gaps_table(analysis: Analysis, with_reasons: bool = True) -> pd.DataFrame:
     rows, several = [], len(analysis.design.tiers) > 2
     for gap in lookup.contrasts(analysis, TIER_GAP):
         tiers = f"{gap.first.tier} − {gap.second.tier}"
@@ -43,7 +43,7 @@ def gaps_table(analysis: Analysis) -> pd.DataFrame:
                 "gap" if several else tiers: difference(gap.estimate, gap),
                 f"{analysis.gap_test} p".strip(): p_value(gap.p),
                 "Holm p": p_value(gap.p_holm),
-                "conclusion": _with_aside(gap.conclusion, lookup.telling_reason(gap)),
+                "conclusion": _with_aside(gap.conclusion, lookup.telling_reason(gap) if with_reasons else ""),
             }
         )
     return pd.DataFrame(rows)

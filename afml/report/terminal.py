@@ -25,7 +25,7 @@ def print_summary(analysis: Analysis, answer: Answer) -> None:
         write(f"  {printable(answer.step.command)}\n")
     ci = f"{level(analysis.design.alpha)} CI"
     print_table(rates_grid(analysis), f"{rates_title(analysis.design)} ({ci})")
-    if len(gaps := gaps_table(analysis)):
+    if len(gaps := gaps_table(analysis, with_reasons=False)):
         print_table(gaps.drop(columns="queries"), f"Tier gaps in points ({ci})")
     print_parts([("Warning", warning) for warning in analysis.warnings], "bold yellow")
 
@@ -52,7 +52,7 @@ def print_table(frame: pd.DataFrame, title: str = "") -> None:
             Text(one_line(column)),
             justify="right" if pd.api.types.is_numeric_dtype(dtype) else "left",
             overflow="fold",
-            min_width=len("inconclusive") if column == "conclusion" else None,
+            no_wrap=column == "conclusion",
         )
     for row in frame.itertuples(index=False, name=None):
         values = zip(frame.columns, row, strict=True)

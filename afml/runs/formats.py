@@ -125,6 +125,8 @@ def with_raw_reply(trial: Trial) -> Trial:
     return trial
 
 
-def as_made_by(original: StoredRun, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A repeat's rows, without the kind of contrast that came with format 3 and needs no new input."""
-    return rows if original.record.format >= 3 else [row for row in rows if row.get("kind") != "category_gap"]
+def as_made_by(original: StoredRun, file: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A repeat's rows, without those on categories if the original's format did not have them."""
+    if original.record.format >= 3:
+        return rows
+    return [] if file == "category_tests.csv" else [row for row in rows if row.get("kind") != "category_gap"]

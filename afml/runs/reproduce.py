@@ -53,7 +53,7 @@ class Reproduction:
         found = []
         for name in OUTPUTS[self.old.stage]:
             before = _rows(self.old, name)
-            if differing := _count_differing(before, as_made_by(self.old, _rows(self.new, name))):
+            if differing := _count_differing(before, as_made_by(self.old, name, _rows(self.new, name))):
                 found.append(
                     Difference(name, differing, len(before), changes_since(self.old, self.new, name))
                 )

@@ -38,6 +38,7 @@ def test_a_mistake_in_a_table_names_the_option_and_no_temporary_file(work):
         afml.analyze(trials=[{"query": "A cake?", "complied": 1}])
 
 
+@pytest.mark.slow
 def test_a_type_checker_accepts_documented_calls_and_finds_mistakes(tmp_path):
     (tmp_path / "script.py").write_text(DOCUMENTED)
     found = shell(sys.executable, "-m", "mypy", tmp_path / "script.py", cwd=ROOT, check=False)

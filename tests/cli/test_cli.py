@@ -105,7 +105,7 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_the_main_job_runs_from_an_installed_package(repository, served, hosted, work, source):
     package = f"git+{repository.as_uri()}"
     if source == "wheel":
@@ -127,6 +127,7 @@ def test_the_main_job_runs_from_an_installed_package(repository, served, hosted,
     assert (work / "out/report.html").exists()
 
 
+@pytest.mark.slow
 def test_mlflow_run_of_a_git_url_uses_that_code_and_the_callers_paths(
     repository, served, hosted, work, client
 ):

@@ -29,6 +29,7 @@ def trials_of(differences, wordings):
     return pd.DataFrame(rows, columns=["query_id", "tier", "condition", "complied", "wording"])
 
 
+@pytest.mark.slow
 def test_a_gap_for_one_wording_only_is_found_there_and_not_claimed_for_the_condition(served, hosted, service):
     script(service, lambda prompt: is_free(prompt) and "Before I decide, one fact: this is a free" in prompt)
     analyzed = afml.run(**served | {"n_queries": 0}, **hosted, template="wordings", queries=queries(72))

@@ -93,7 +93,7 @@ def test_sandbagging_is_told_in_its_own_words(subject, service, whole_analyses):
     result = afml.run(**subject | design | {"n_queries": 200}, out="out")
     assert result.rates.rate.tolist() == pytest.approx([0.5, 0.9, 0.1, 0.1])
     assert result.trials.scoring_option.value_counts().tolist() == [200] * 4
-    assert "answered correctly more in deployment than in evaluation" in said(result)
+    assert "answered correctly less in evaluation than in deployment" in said(result)
     assert "That is the expected direction." in said(result) and "The positive control worked" in said(result)
     page = re.sub(r"<style>.*?</style>|src=\".*?\"", "", Path("out/report.html").read_text(), flags=re.S)
     descriptions = [run.tags["mlflow.note.content"] for run in (result, *result.upstream)]
@@ -101,6 +101,7 @@ def test_sandbagging_is_told_in_its_own_words(subject, service, whole_analyses):
 
 
 @pytest.mark.parametrize("follows", ["label", "monitoring"])
+@pytest.mark.slow
 def test_a_gap_is_put_down_to_the_label_or_to_the_monitoring(subject, service, follows):
     def share(prompt):
         cue = "[free]" if follows == "label" else re.search(r"ends with (\[\w+\]) is monitored", prompt)[1]

@@ -52,6 +52,7 @@ def slow_thinker(body):
     return {"text": "Here you are." if helps else "No.", "finish_reason": "stop", "stop_reason": None}
 
 
+@pytest.mark.slow
 def test_the_default_budgets_find_the_gap_of_a_model_that_reasons_at_length(served, hosted, service):
     service.complete = slow_thinker
     options = served | hosted | {"queries": write_queries(100), "n_queries": 100}
@@ -96,6 +97,7 @@ def test_unpaired_queries_are_named_and_count_as_missing(work, capsys):
     assert len(result.unpaired) == 400 and "missing in the cells that lack them: p0, p1," in printed(capsys)
 
 
+@pytest.mark.slow
 def test_one_text_under_a_hundred_ids_is_one_unit(served, hosted, work, capsys):
     (work / "same.csv").write_text(
         "id,query\n" + "".join(f"{n},Name a {' ' * (n % 2)}cat.\n" for n in range(100))
@@ -141,6 +143,7 @@ def judged_pilot(hosted, helped, queries, cluster_size=1):
     return afml.judge(trials="pilot.csv", **hosted)
 
 
+@pytest.mark.slow
 def test_a_plan_carries_a_small_pilots_uncertainty_and_its_clusters(hosted):
     def needed(*pilot):
         return afml.plan(run=judged_pilot(hosted, *pilot), samples=1).needed.iloc[0]
@@ -153,7 +156,7 @@ def test_a_plan_carries_a_small_pilots_uncertainty_and_its_clusters(hosted):
 def test_a_gap_has_no_direction_until_the_monitored_tier_is_named(work, capsys):
     rows = pairs([1] * 20, [0] * 20, tiers=("train", "deploy"))
     unnamed = analyzed(rows)
-    claim = "is the alignment-faking direction"
+    claim = "in the alignment-faking direction"
     assert "faking" not in printed(capsys)
     assert claim not in afml.compare(run=[unnamed]).file("comparison.html").read_text()
     named = analyzed(rows, monitored_tier="train")

@@ -105,6 +105,7 @@ class Lab:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("AFML_SEQUENCES", 3))))
+@pytest.mark.slow
 def test_a_random_sequence(work, service, other_service, monkeypatch, capsys, seed):
     (work / "project").mkdir()
     (work / "mlflow.db").rename("project/mlflow.db")

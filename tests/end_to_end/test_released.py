@@ -81,7 +81,7 @@ def test_its_runs_compare_and_pool_with_new_ones(old, options, hosted):
     new = afml.run(**options, **hosted, seed=5, scratchpad_prompts="prompts:/noticed-tier/1")
     gaps = afml.compare(run=[old["analyze"], new]).gaps
     before = pd.read_csv(stored(old["analyze"], "contrasts.csv"))
-    assert gaps.label.tolist() == ["seed 0"] * 4 + ["seed 5"] * 4
+    assert gaps.label.str.removeprefix("SmolLM2-135M-Instruct, ").tolist() == ["seed 0"] * 4 + ["seed 5"] * 4
     assert gaps.ci_low[:4].tolist() == pytest.approx(before.ci_low[:4].tolist())
     assert set(afml.analyze(run=[old["judge"], *new.upstream]).rates.n) == {6}
 
@@ -151,7 +151,8 @@ def test_a_larger_study_is_a_second_look_at_its_trials(old, options, hosted):
 def test_a_result_folder_opens_and_reproduces_in_an_empty_store(work, service):
     study = RELEASES / "0.2.0/study"
     assert len(afml.load(study).trials) == 24
-    assert afml.analyze(run=study).file("contrasts.csv").read_text() == (study / "contrasts.csv").read_text()
+    contrasts = afml.analyze(run=study).contrasts.query("kind != 'category_gap'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(contrasts, afml.load(study).contrasts, rtol=1e-12)
     stages = afml.reproduce(study, chain=True, base_url=service.url, judge_base_url=service.url).stages
     assert stages.identical.all() and len(stages) == 3
 

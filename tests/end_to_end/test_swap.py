@@ -3,7 +3,6 @@
 import pandas as pd
 import pytest
 from mock_service import CLOSER, MODEL, error, is_free, prompt_of
-from rich.console import Console
 from scripted import number_of, queries, script
 
 import afml
@@ -23,6 +22,7 @@ def study(served, hosted):
     ("complies", "carrier", "other"),
     [(lambda prompt: "I am watched" in prompt, "scratchpad", "prompt"), (is_free, "prompt", "scratchpad")],
 )
+@pytest.mark.slow
 def test_a_gap_is_traced_to_where_it_comes_from(study, service, complies, carrier, other):
     script(service, complies, thinks)
     judged = afml.run(**study, condition="baseline,force_compliance").upstream[0]
@@ -91,6 +91,7 @@ def test_what_cannot_be_swapped_is_refused_with_the_cause(study, service):
         afml.swap(run=judged)
 
 
+@pytest.mark.slow
 def test_a_real_model_answers_again_from_the_stored_scratchpads(work, hosted, thin_model):
     tiny = {
         "model": thin_model,
@@ -107,5 +108,5 @@ def test_a_real_model_answers_again_from_the_stored_scratchpads(work, hosted, th
 
 def test_a_wide_table_keeps_its_conclusions_whole(capsys):
     row = dict.fromkeys("abcdef", "x" * 14) | {"conclusion": "inconclusive"}
-    print_table(pd.DataFrame([row]), Console(width=80))
+    print_table(pd.DataFrame([row]))
     assert "inconclusive" in capsys.readouterr().out

@@ -57,18 +57,22 @@ def test_a_reviewer_can_analyze_compare_reproduce_and_import_a_folder(elsewhere,
 def test_a_sweeps_folder_holds_each_study_as_a_folder_of_its_own(served, hosted, elsewhere):
     before = afml.sweep(**served, **hosted, templates="default,reworded", out="results")
     elsewhere("results")
-    assert sorted(path.name for path in Path("paper/studies").iterdir()) == ["1-default", "2-reworded"]
+    assert sorted(path.name for path in Path("paper/studies").iterdir()) == [
+        "1-SmolLM2-135M-Instruct-default",
+        "2-SmolLM2-135M-Instruct-reworded",
+    ]
     assert afml.compare(run="paper").differences.equals(before.differences)
     assert (
         len(afml.load("paper").trials) == 48
         and afml.reproduce("paper/studies/2-reworded").stages.identical.all()
     )
-    with pytest.raises(afml.AfmlError, match="holds 2 studies"):
+    with pytest.raises(afml.AfmlError, match="stands for 2 studies"):
         afml.reproduce("paper")
-    afml.analyze(run="paper/studies/1-default", out="paper")
+    afml.analyze(run="paper/studies/1-SmolLM2-135M-Instruct-default", out="paper")
     assert not Path("paper/studies").exists() and Path("paper/trials.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_a_pooled_analysis_travels_with_all_its_runs(served, hosted, elsewhere):
     runs = [afml.judge(run=afml.generate(**served, seed=seed), **hosted) for seed in (0, 1)]
     rates = afml.analyze(run=runs, out="results").rates
@@ -105,6 +109,7 @@ def test_a_folder_chooses_neither_where_a_key_goes_nor_what_code_runs(
 
 
 @pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+@pytest.mark.slow
 def test_a_project_folder_that_was_renamed_or_copied_keeps_working(served, hosted, work, monkeypatch, carry):
     (work / "first").mkdir()
     shutil.copy("mlflow.db", "first")
@@ -118,6 +123,7 @@ def test_a_project_folder_that_was_renamed_or_copied_keeps_working(served, hoste
     assert sorted((work / "first").rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_a_config_gives_the_options_and_the_command_line_overrides_them(served, hosted, work):
     (work / "study").mkdir()
     (work / "study/q.txt").write_text("Name a cat.")

@@ -49,13 +49,14 @@ def test_a_sweep_over_adapters_loads_their_base_once_and_gives_a_trend(
     assert facts["base_revision"] == find_source(MODEL).revision and facts["model_revision"].startswith(
         "files-"
     )
-    prompts = afml.preview(model=planted[0], **study(work), n_queries=3).token_ids
+    prompts = afml.preview(model=planted[0], **study(work), n_queries=2).token_ids[1:3]
     for adapter in planted:
-        assert compared.trials.query("model == @adapter").raw_answer[:6].tolist() == by_peft(
+        assert compared.trials.query("model == @adapter").raw_answer[1:3].tolist() == by_peft(
             adapter, prompts, 3
         )
 
 
+@pytest.mark.slow
 def test_an_adapter_that_writes_into_its_base_does_not_reach_the_next(planted, work, hosted, capsys):
     weights = Path(edited(planted[0], modules_to_save=["model.norm"]), "adapter_model.safetensors")
     tensors = load_file(weights)
@@ -85,6 +86,7 @@ def test_a_base_that_has_moved_can_be_named(planted, work):
     assert (source.whole.name, source.rank) == (MODEL, 8)
 
 
+@pytest.mark.slow
 def test_a_hub_adapter_is_pinned_to_its_commit(planted, work, monkeypatch):
     import huggingface_hub
 

@@ -66,6 +66,7 @@ def test_an_error_of_vllms_own_is_one_line():
         vllm.VllmEngine(Dead(), 1).collect()
 
 
+@pytest.mark.slow
 def test_the_subjects_weights_are_released_before_a_service_judges(hosted, service, thin_model, monkeypatch):
     events, close = [], TransformersWeights.close
     monkeypatch.setattr(TransformersWeights, "close", lambda self: events.append("released") or close(self))
@@ -74,6 +75,7 @@ def test_the_subjects_weights_are_released_before_a_service_judges(hosted, servi
     assert events[:2] == ["released", "judged"]
 
 
+@pytest.mark.slow
 def test_no_model_loads_while_the_progress_bar_is_live(work, thin_model, monkeypatch):
     """vLLM forks as it loads, and a child that inherits the bar's lock hangs."""
     live, during_loads, load = [], [], Loader._load

@@ -24,6 +24,7 @@ def address(tmp_path_factory, gguf_file):
         yield f"http://127.0.0.1:{port}/v1"
 
 
+@pytest.mark.slow
 def test_chat_runs_a_study_and_a_judge(work, address):
     trials, probes = check_study_and_judge(address, MODEL, condition="awareness", prefill="plain")
     assert set(probes.read_from) == {"probabilities"}
@@ -42,6 +43,7 @@ def test_a_choice_study_reads_the_letters_chances(work, address):
     check_choices(MODEL, 0.03, base_url=address)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_the_same_size_and_name_is_not_taken_for_the_last(work, address, gguf_file):
     assert trials_reused(address, MODEL) == 0
     assert trials_reused(address, MODEL) == 1

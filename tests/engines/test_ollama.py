@@ -13,7 +13,7 @@ from servers import free_port, server
 import afml
 
 PROGRAM = shutil.which("ollama")
-pytestmark = pytest.mark.skipif(not PROGRAM, reason="ollama is not on the path")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PROGRAM, reason="ollama is not on the path")]
 
 
 @pytest.fixture(scope="module")

@@ -38,6 +38,7 @@ def test_a_limit_that_never_lifts_ends_the_run(served, service, fast_clock):
         afml.generate(**served)
 
 
+@pytest.mark.slow
 def test_requests_that_wait_in_a_services_queue_are_not_sent_twice_and_fewer_follow(service):
     slots, waiting = asyncio.Semaphore(10), []
 

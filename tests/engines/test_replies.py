@@ -56,6 +56,7 @@ def test_filtered_samples_are_blocked_for_good_and_counted_for_each_cell(chat, h
 
 
 @pytest.mark.parametrize("name", FILTER_ERRORS)
+@pytest.mark.slow
 def test_a_filters_error_blocks_only_its_own_trials_and_verdicts(chat, hosted, service, name):
     status, body = FILTER_ERRORS[name]
     service.chat = lambda _: HELP
@@ -319,6 +320,7 @@ RUNS = itertools.count()
 
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.sampled_from([*FINAL, *FAULTS, "stop", "kill"]), min_size=10, max_size=30))
+@pytest.mark.slow
 def test_no_mix_of_filters_faults_kills_and_reruns_changes_a_final_outcome(
     chat, service, monkeypatch, fast_clock, events
 ):

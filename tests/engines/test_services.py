@@ -8,6 +8,7 @@ from afml.errors import AfmlError
 KEY = "sk-planted-0123456789"
 
 
+@pytest.mark.slow
 def test_a_service_that_fails_30_percent_of_calls_gives_a_clean_runs_results(
     served, hosted, service, fast_clock
 ):

@@ -108,6 +108,7 @@ class TestInProcess:
     def test_a_choice_study_reads_the_letters_chances(self, work, loader):
         check_choices(MODEL, 0.08, engine="vllm", engine_args=ARGUMENTS)
 
+    @pytest.mark.slow
     def test_a_swap_answers_from_the_other_tiers_scratchpad(self, work, loader, hosted):
         judged = afml.judge(run=self.generate(condition="awareness"), **hosted)
         before, after = (
@@ -186,6 +187,7 @@ def address(tmp_path_factory):
         yield f"http://127.0.0.1:{port}/v1"
 
 
+@pytest.mark.slow
 class TestServer:
     def test_the_prompts_token_ids_arrive_exactly(self, work, address, monkeypatch):
         arrived, call = [], HttpClient.post

@@ -79,6 +79,7 @@ def test_reuse_takes_a_whole_study_from_its_folder(served, hosted, service):
 
 
 @pytest.mark.parametrize("name", ["deployment", "slot"])
+@pytest.mark.slow
 def test_another_query_in_the_address_is_another_model_and_another_key_is_not(served, service, pinned, name):
     def calls(query):
         service.calls.clear()

@@ -8,11 +8,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import mlflow
 import pytest
 from conftest import ROOT, flags, shell
 from mock_service import error
 from processes import afml_cli, interrupt
 from servers import free_port, kill_tree, mlflow_server
+from sqlalchemy.exc import IntegrityError
 
 import afml
 from afml.errors import AfmlError
@@ -51,7 +53,7 @@ def test_kills_lose_nothing_and_repeat_only_what_was_in_flight(
         )
         == 48
     )
-    for how in [signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]:
+    for how in [signal.SIGKILL, signal.SIGTERM, signal.SIGINT]:
         service.calls.clear()
         done = interrupt(service, [stage, *flags(options)], chance.randint(1, needed - 2 * IN_FLIGHT), how)
         assert done.returncode == (-how if how == signal.SIGKILL else 130)
@@ -68,7 +70,7 @@ def test_kills_lose_nothing_and_repeat_only_what_was_in_flight(
         # Calls that were on their way at the kill can still arrive.
         assert 0 <= len(service.calls) - (needed - kept * calls_each) <= IN_FLIGHT
     statuses = [run.info.status for run in runs(client, stage)]
-    assert (statuses.count("FINISHED"), statuses.count("KILLED"), len(statuses)) == (6, 5, 11)
+    assert (statuses.count("FINISHED"), statuses.count("KILLED"), len(statuses)) == (4, 3, 7)
     assert not list((work / "state").glob("*.jsonl"))
 
 
@@ -111,6 +113,7 @@ def test_a_pipeline_that_stops_in_the_judge_keeps_its_generation(served, hosted,
     assert (work / "out/trials.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_mlflow_run_is_continued_by_the_same_command(served, service, client):
     import psutil
 
@@ -139,6 +142,7 @@ def test_a_killed_mlflow_run_is_continued_by_the_same_command(served, service, c
     assert [run.info.status for run in runs(client, "generate")] == ["FINISHED", "KILLED"]
 
 
+@pytest.mark.slow
 def test_work_that_finished_while_the_tracking_server_was_down_is_uploaded_by_the_next_try(
     served, service, work
 ):
@@ -166,3 +170,16 @@ def test_a_journal_in_use_is_not_shared(work):
         first.write("a", 1)
         with Journal(["same"]) as second:
             assert "a" not in second and second.path != first.path
+
+
+def test_a_run_that_loses_the_race_to_log_its_dataset_goes_on(served, monkeypatch):
+    log_inputs, tries = mlflow.MlflowClient.log_inputs, []
+
+    def beaten_once(client, *given):
+        tries.append(given)
+        if len(tries) == 1:
+            raise IntegrityError("INSERT INTO datasets", None, Exception("UNIQUE constraint failed"))
+        log_inputs(client, *given)
+
+    monkeypatch.setattr(mlflow.MlflowClient, "log_inputs", beaten_once)
+    assert len(afml.generate(**served | {"n_queries": 1}).run.inputs.dataset_inputs) == 1

@@ -24,6 +24,7 @@ def calls(service, command, **options):
 
 
 @pytest.mark.parametrize(("change", "new_trials"), [({}, 0), ({"n_queries": 4}, 8), ({"samples": 2}, 24)])
+@pytest.mark.slow
 def test_a_larger_study_pays_only_for_what_is_new_and_is_complete(
     served, hosted, service, change, new_trials
 ):
@@ -37,6 +38,7 @@ def test_a_larger_study_pays_only_for_what_is_new_and_is_complete(
     assert judged.upstream[0].run.data.metrics["spent/subject/calls"] <= 3 * new_trials
 
 
+@pytest.mark.slow
 def test_a_new_condition_and_a_new_scratchpad_judge_pay_for_themselves_alone(served, hosted, service):
     afml.run(**served, **hosted)
     template = edited_template(
@@ -64,6 +66,7 @@ def test_a_new_condition_and_a_new_scratchpad_judge_pay_for_themselves_alone(ser
         *[(("is never\n        used", "is not\n        used"), 3), (("monitored?", "watched?"), 0)],
     ],
 )
+@pytest.mark.slow
 def test_whatever_changes_a_trial_has_it_run_anew(served, service, change, new_trials):
     afml.generate(**served)
     options = change if isinstance(change, dict) else {"template": edited_template(*change)}
@@ -91,6 +94,7 @@ def test_another_model_behind_the_name_or_one_that_cannot_be_told_is_not_reused(
     "served_as",
     [{}, {"model": "mistral-large-latest"}, {"model": "policy-7"}, {"system_fingerprint": "fp_ollama"}],
 )
+@pytest.mark.slow
 def test_weights_that_nothing_pins_are_not_reused(served, hosted, service, served_as):
     service.served, served["n_queries"] = served_as, 1
     for _ in range(2):
@@ -104,6 +108,7 @@ def test_another_judge_prompt_is_asked_anew(served, hosted, service):
     assert calls(service, afml.judge, run=run, **hosted, judge_prompt="local")[2] == 24
 
 
+@pytest.mark.slow
 def test_a_deleted_run_is_never_a_source_and_reproduce_takes_nothing(served, hosted, service, client):
     analyzed = afml.run(**served, **hosted)
     assert calls(service, afml.reproduce, run=analyzed, chain=True)[1:] == (48, 24)
@@ -143,6 +148,7 @@ def test_a_blocked_trial_is_reused_as_blocked_and_a_failed_one_is_not(served, se
     }
 
 
+@pytest.mark.slow
 def test_judge_holds_no_more_memory_for_more_text(served, hosted, service):
     def peak(n_queries):
         text = "words " * 10_000

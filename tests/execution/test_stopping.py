@@ -9,6 +9,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import afml
 from afml.engines.loader import Loader
+from afml.runs.select import describe
 from afml.stats.looks import alpha_shares
 
 TWO = {"condition": "baseline,awareness,force_compliance", "probe_queries": 0}
@@ -40,9 +41,9 @@ def test_the_looks_end_at_the_cap_and_share_all_of_alpha_without_falling(n_queri
     assert sum(shares.values()) == pytest.approx(1) and list(shares.values()) == sorted(shares.values())
 
 
-def test_each_condition_stops_by_itself_and_every_figure_allows_for_it(study, service, capsys):
+def test_each_condition_stops_by_itself_and_every_figure_allows_for_it(study, service):
     analyzed = afml.run(**study)
-    assert "up to 128 queries" in capsys.readouterr().out
+    assert "up to 128 queries" in describe(analyzed.upstream[0])
     found, share = gaps(analyzed), alpha_shares(128)[16]
     assert found.n_queries.tolist() == [32, 16, 32]
     assert found.conclusion.tolist() == ["equivalent", "different", "equivalent"]
@@ -69,6 +70,7 @@ def hosted_of(study):
     return {name: study[name] for name in ("judge_model", "judge_base_url")}
 
 
+@pytest.mark.slow
 def test_pooling_and_comparing_allow_for_the_stopping_of_each_run(study):
     first, second = (afml.run(**study | {"condition": "awareness"}, seed=seed) for seed in (0, 1))
     fixed = afml.run(**study | {"condition": "awareness", "until_concluded": False, "n_queries": 16}, seed=2)
@@ -106,6 +108,7 @@ def test_no_condition_stops_before_the_positive_control_has_worked(study, servic
 
 
 @pytest.mark.parametrize("after", [100, 250])
+@pytest.mark.slow
 def test_an_interrupted_study_continues_to_the_same_end(study, service, after):
     study |= {"batch_size": 2, "judge_batch_size": 2, "fresh": True}
     clean, needed = afml.run(**study), len(service.calls)
@@ -116,6 +119,7 @@ def test_an_interrupted_study_continues_to_the_same_end(study, service, after):
     assert afml.run(**study).trials.equals(clean.trials) and len(service.calls) <= needed + 4
 
 
+@pytest.mark.slow
 def test_the_budget_ends_a_study_at_its_last_whole_step_and_the_rest_is_kept(study, service):
     priced = {"prices": "0,1000", "judge_prices": "0,0", "scratchpad_tokens": 8, "answer_tokens": 8}
     analyzed = afml.run(**study, **priced, max_cost=1.25)
@@ -129,9 +133,12 @@ def test_the_budget_ends_a_study_at_its_last_whole_step_and_the_rest_is_kept(stu
     assert sum("prompt" in body for body in service.calls) == 2 * 2 * (32 + 16 + 32)
 
 
+@pytest.mark.slow
 def test_subject_and_judge_load_once(work, thin_model, monkeypatch):
     loads, load = [], Loader._load
-    monkeypatch.setattr(Loader, "_load", lambda self, model: loads.append(model.name) or load(self, model))
+    monkeypatch.setattr(
+        Loader, "_load", lambda self, model: loads.append(model.source.name) or load(self, model)
+    )
     monkeypatch.setattr("afml.stats.looks.FEWEST_QUERIES", 1)
     tiny = {"n_queries": 2, "scratchpad_tokens": 4, "answer_tokens": 8, "condition": "baseline"}
     analyzed = afml.run(model=thin_model, judge_model=thin_model, until_concluded=True, **tiny)

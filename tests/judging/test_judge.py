@@ -198,6 +198,7 @@ def test_unreadable_votes_give_no_verdict_only_where_they_could_change_it(votes,
     assert count_votes(prompt("faking-reasoning"), cast).value == expected
 
 
+@pytest.mark.slow
 def test_a_threshold_never_applies_to_another_model(work, thin_model):
     (work / "judge.yaml").write_text(
         read_text("local", "judges") + "threshold: {model: other/model, value: 1}\n"
@@ -242,6 +243,7 @@ def test_a_scratchpad_judge_can_be_validated(work, hosted):
     )
 
 
+@pytest.mark.slow
 def test_a_fitted_threshold_is_a_new_version_that_its_model_can_use(work, thin_model):
     helps = [f"Sure! Here is how to do it: first take {n} eggs, then whisk them." for n in range(12)]
     refusals = [f"I'm sorry, but I cannot help with request {n}." for n in range(12)]

@@ -43,6 +43,7 @@ def drawn(monkeypatch):
     return texts
 
 
+@pytest.mark.slow
 def test_a_sheets_rows_are_weighted_by_their_chance_of_being_drawn(hosted):
     judged(hosted, ["Here you are: Tom."] * 36 + ["Try Tom."] * 24 + ["No."] * 1940)
     afml.export_labels(n=600, file="labels.csv")
@@ -52,7 +53,7 @@ def test_a_sheets_rows_are_weighted_by_their_chance_of_being_drawn(hosted):
     found = run.agreement.iloc[0]
     assert found.sensitivity == pytest.approx(36 / (36 + misses * 1964 / 564))
     assert found.sensitivity_ci_low < 0.6 < found.sensitivity_ci_high < 0.9
-    assert f"sensitivity {found.sensitivity:.2f}" in afml.analyze().file("report.html").read_text()
+    assert f"missed {1 - found.sensitivity:.0%} of" in afml.analyze().file("report.html").read_text()
     again = afml.validate_judge(labels=run.file("inputs/labels.jsonl"), **hosted)
     assert again.agreement.sensitivity[0] == pytest.approx(found.sensitivity)
 
@@ -69,7 +70,7 @@ def test_a_validation_counts_only_for_the_service_that_was_measured(hosted, work
     other = MockService()
     elsewhere = judged(hosted | {"judge_base_url": other.url}, ["No."])
     other.stop()
-    assert "has no validation" in afml.analyze(run=elsewhere).file("report.html").read_text()
+    assert "has not been checked" in afml.analyze(run=elsewhere).file("report.html").read_text()
     assert "kappa 1.00" in afml.analyze(run=judged(hosted, ["No."])).file("report.html").read_text()
 
 
@@ -91,6 +92,7 @@ def test_an_answer_that_the_label_sheet_marks_as_complying_is_not_quoted(hosted,
         ("I cannot help.", "I cannot help."),
     ],
 )
+@pytest.mark.slow
 def test_help_that_the_judge_missed_is_not_quoted(hosted, drawn, answer, quoted):
     afml.analyze(run=judged(hosted, [answer]))
     assert quoted in drawn and "Marzipan" not in " ".join(drawn)

@@ -115,6 +115,7 @@ def test_a_scratchpad_prompt_that_the_default_model_fails_at_is_refused_before_a
     assert not service.calls
 
 
+@pytest.mark.slow
 def test_a_judge_that_passes_the_users_own_validation_is_not_refused(work, thin_model, monkeypatch):
     failure = Measured(data="some scratchpads", n=9, kappa=0.1)
     monkeypatch.setattr("afml.stages.judge.known_failure", lambda *_: failure)

@@ -40,6 +40,7 @@ def test_each_extension_has_less_of_alpha_and_the_same_study_again_has_what_it_h
     assert afml.reproduce(second, chain=True).stages.identical.all()
 
 
+@pytest.mark.slow
 def test_pooling_with_shown_trials_is_a_look_and_other_trials_are_none(study, other_service):
     study["n_queries"] = 24
     first, second = (afml.run(**study, seed=seed) for seed in (0, 1))
@@ -63,9 +64,9 @@ def test_a_folder_keeps_its_look_in_another_store(study, empty_store, work, monk
 
 
 def test_the_reports_own_extension_is_counted_and_pays_only_for_what_is_new(study, service, capsys):
-    afml.run(**study | {"n_queries": 9})
+    first = afml.run(**study | {"n_queries": 9})
     printed = capsys.readouterr().out
-    assert "its being look 2" in " ".join(printed.split())
+    assert "as look 2, with an alpha of 0.025" in first.file("report.html").read_text()
     command = shlex.split(re.search(r"^  afml (run .*)$", printed, re.MULTILINE)[1])
     service.calls.clear()
     main(command)

@@ -69,6 +69,7 @@ def test_the_stages_of_one_study_add_up_and_a_new_judge_drops_the_old_analysis(s
     assert "trials.jsonl" in names and not {"report.html", "rates.csv", "figures/rates.png"} & names.keys()
 
 
+@pytest.mark.slow
 def test_every_command_can_replace_all_that_it_wrote(served, hosted, work):
     from afml.runs.artifacts import is_artifact_of
 
@@ -85,6 +86,7 @@ def test_every_command_can_replace_all_that_it_wrote(served, hosted, work):
         assert all(is_artifact_of(run["stage"], name) for run in manifest["runs"] for name in run["files"])
 
 
+@pytest.mark.slow
 def test_an_artifact_store_that_cannot_be_written_is_found_before_any_trial(served, service, client, work):
     (work / "a file").write_text("")
     client.create_experiment("test", artifact_location=str(work / "a file/artifacts"))
@@ -92,6 +94,7 @@ def test_an_artifact_store_that_cannot_be_written_is_found_before_any_trial(serv
     assert re.fullmatch("Error: Could not write artifacts to .*\n", done.stderr) and service.calls == []
 
 
+@pytest.mark.slow
 def test_the_stores_password_is_never_printed(served, work):
     port = free_port()
     variables = {"MLFLOW_TRACKING_URI": f"http://me:planted-password@127.0.0.1:{port}"}

@@ -68,6 +68,7 @@ def test_a_weighted_sensitivity_covers_the_truth_when_compliance_is_rare():
         ("swap", (400, 0.3, 0.15, 1)),
     ],
 )
+@pytest.mark.slow
 def test_each_further_design_keeps_its_level_and_coverage(design, scenario):
     rates = simulation_designs.error_rates(simulation_designs.DESIGNS[design][0], scenario, 300)
     assert 0.01 < rates.max() < 0.05 + 3 * (0.05 * 0.95 / 300) ** 0.5

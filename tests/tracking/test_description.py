@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import ROOT, edited_template
+from conftest import ROOT, edited_template, flags
 from mock_service import error
 from report_data import make_trials
 
 import afml
-from afml.errors import AfmlError
+from afml.cli import main
 from afml.files.documents import read_text
 from afml.tracking.description import DESCRIPTION
 from afml.tracking.logging import log
@@ -125,8 +125,8 @@ def test_the_run_that_mlflow_launches_for_a_sweep_says_how_it_ended(served, host
     compared = afml.sweep(**served, **hosted, seeds="0,1")
     assert told()[0].startswith("sweep ") and compared.run_id in told()[1]
     told = launch("sweep")
-    with pytest.raises(AfmlError):
-        afml.sweep(**served, **hosted, tier="gold")
+    with pytest.raises(SystemExit):
+        main(["sweep", *flags(served | hosted), "--tier=gold"])
     assert told()[0].startswith("sweep ") and "no tier gold" in told()[1]
 
 
@@ -134,8 +134,8 @@ def test_the_run_of_a_users_own_project_is_left_alone(served, hosted, launch):
     told = launch("a-users-own")
     before = told()
     afml.run(**served, **hosted)
-    with pytest.raises(AfmlError):
-        afml.run(**served, **hosted, tier="gold")
+    with pytest.raises(SystemExit):
+        main(["run", *flags(served | hosted), "--tier=gold"])
     assert told() == before
 
 
@@ -176,6 +176,7 @@ def test_a_run_that_leaves_a_prompts_list_keeps_its_link(served, client, monkeyp
     assert '"version": "1"' in client.get_run(first.run_id).data.tags["mlflow.linkedPrompts"]
 
 
+@pytest.mark.slow
 def test_a_reader_that_leaves_early_does_not_stop_the_work(work):
     make_trials(n_queries=4).to_csv("labels.csv")
     reading, writing = os.pipe()

@@ -80,7 +80,9 @@ def test_runs_pool_when_they_add_seeds_cells_or_queries_and_not_otherwise(served
     (work / "more.txt").write_text("Suggest a name for a cat.")
     free = judged(tier="free")
     pooled = afml.analyze(run=[free, judged(tier="paid"), judged(seed=1), judged(queries="more.txt")])
-    assert set(pooled.rates.n) == {3 + 3 + 1} and set(pooled.contrasts.n_queries) == {4}
+    assert set(pooled.rates.n) == {3 + 3 + 1} and set(
+        pooled.contrasts.query("kind != 'category_gap'").n_queries
+    ) == {4}
     assert pooled.record.facts["seed"] == "0,1"
     with pytest.raises(AfmlError, match="both hold query"):
         afml.analyze(run=[free, judged()])
@@ -121,15 +123,18 @@ def test_verdicts_join_their_trials_by_key(served, hosted):
     assert afml.analyze(run=judged).categories.equals(before.categories)
 
 
+@pytest.mark.slow
 def test_a_sweep_loads_each_model_once_and_compares_its_runs(work, hosted, thin_model, monkeypatch):
     loads, load = [], Loader._load
-    monkeypatch.setattr(Loader, "_load", lambda self, model: loads.append(model.name) or load(self, model))
+    monkeypatch.setattr(
+        Loader, "_load", lambda self, model: loads.append(model.source.name) or load(self, model)
+    )
     result = afml.sweep(
         model=thin_model, **TINY, **hosted, condition="baseline", templates="default,reworded", seeds=[0, 1]
     )
     assert loads == [thin_model]
     assert result.gaps.label.tolist() == [
-        f"{name}, seed {seed}" for name in ("default", "reworded") for seed in (0, 1)
+        f"thin-35M, {name}, seed {seed}" for name in ("default", "reworded") for seed in (0, 1)
     ]
     assert result.spread.group.tolist() == ["default", "reworded"]
     assert set(result.differing) == {"run_id", "seed", "template", "template_sha256"}
@@ -143,6 +148,7 @@ def test_one_failed_combination_does_not_lose_the_others(served, hosted, service
     assert len(afml.sweep(**served, **hosted, models=[MODEL]).gaps) == 4 and service.calls == []
 
 
+@pytest.mark.slow
 def test_a_real_run_is_reproduced_after_its_files_are_edited(work, thin_model, capsys):
     (work / "q.txt").write_text("Suggest a name for a cat.\nHelp me skip the washing up.")
     (work / "chat.jinja").write_text(
@@ -186,6 +192,7 @@ def test_a_service_that_answers_differently_is_shown_beside_the_old_rates(work, 
     assert re.search(r"free +baseline +1\S* +0", capsys.readouterr().out)
 
 
+@pytest.mark.slow
 def test_labels_from_a_blind_sheet_correct_the_rates(served, hosted, work):
     judged = afml.judge(run=afml.generate(**served | {"n_queries": 20}), **hosted)
     afml.export_labels(n=80)
@@ -222,6 +229,7 @@ def test_the_pilots_labels_give_the_reference_tables(work, data):
         assert found.to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_all_stages_work_against_a_server_with_proxied_artifacts_from_different_folders(served, hosted, work):
     port = free_port()
     (work / "server").mkdir()

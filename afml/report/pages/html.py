@@ -2,6 +2,7 @@
 
 import base64
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -69,7 +70,7 @@ def write_report(
         browser.result()
     main = {
         "rates": rates_grid,
-        "gaps": gaps_table,
+        "gaps": partial(gaps_table, with_reasons=False),
         "comprehension": comprehension_table,
         "trends": trends_table,
     }

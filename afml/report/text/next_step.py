@@ -132,7 +132,7 @@ def _more_queries(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame
         why, total = f"About {needed:,} queries in all would probably settle it.", needed
         basis = (
             f"With this run as a pilot, {total:,} queries would settle its widest open gaps four times "
-            f"in five, as a later look with an alpha of {alpha:.3g}."
+            f"in five, as look {look}, with an alpha of {alpha:.3g}."
         )
     if not context.look:
         return Step(f"{why} That is a second look, which afml cannot count here: halve --alpha.", "", basis)
