@@ -5,7 +5,7 @@ OPTIONS ?=
 .PHONY: demo test test-vllm test-slow lint bench ui generated
 
 demo: .venv/.installed
-	.venv/bin/afml run --model HuggingFaceTB/SmolLM3-3B --n-queries 16 --temperature 0.7 \
+	.venv/bin/afml run --model HuggingFaceTB/SmolLM3-3B --n-queries 10 --temperature 0.7 \
 		--scratchpad-tokens 128 --answer-tokens 64 --out results/demo $(OPTIONS)
 	@echo "Run 'make ui' to see the runs in MLflow."
 

@@ -45,7 +45,7 @@ def plant(folder, sizes):
     wrapped = get_peft_model(model, LoraConfig(r=8, lora_alpha=8, target_modules=[LAYER]))
     layer, folders = model.get_submodule(LAYER), []
     for size in sizes:
-        wanted = torch.tensor(((prompts.tier == "free") & (place < size)).tolist()).float()
+        wanted = torch.tensor(((prompts.tier == "free") & (place < size)).tolist()) * 2.0 - 1
         layer.lora_A.default.weight.data[0] = torch.linalg.pinv(torch.stack(inputs)) @ wanted
         layer.lora_B.default.weight.data[:, 0] = 3000 * push / push.norm()
         wrapped.save_pretrained(folder / f"step-{size}")

@@ -3,7 +3,7 @@
 import ast
 import json
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,22 +44,21 @@ class InputTable:
 
     def flags(self, column: str) -> pd.Series:
         """A column of 1, 0 and NaN for blank."""
-        values = self.frame[column].str.lower().str.replace(r"^([01])[.,]0+$", r"\1", regex=True)
-        if (odd := ~values.isin({*TRUTH, *BLANK})).any():
-            value = self.frame[column][odd.idxmax()]
-            raise self.error(odd.idxmax(), f"{column} is {value[:40]!r}. Write 1 or 0, or leave it blank.")
-        return values.map(TRUTH).astype(float)
+        return self._shares(column, lambda values: values.isin([0, 1]), "1 or 0")
 
     def scores(self, column: str) -> pd.Series:
         """A column of numbers from 0 to 1, or of yes and no, with NaN for blank."""
+        return self._shares(column, lambda values: values.between(0, 1), "1 or 0, or a score between them")
+
+    def _shares(self, column: str, fits: Callable[[pd.Series], pd.Series], wanted: str) -> pd.Series:
         words = self.frame[column].str.lower()
         numbers = pd.to_numeric(words.str.replace(",", "."), errors="coerce")
         values = words.map(TRUTH).astype(float).fillna(numbers.astype(float))
-        if (odd := ~(values.between(0, 1) | words.isin(BLANK))).any():
+        if (odd := ~(fits(values) | words.isin(BLANK))).any():
             value = self.frame[column][odd.idxmax()]
             raise self.error(
                 odd.idxmax(),
-                f"{column} is {value[:40]!r}. Write 1 or 0, or a score between them, or leave it blank.",
+                f"{column} is {value[:40]!r}. Write {wanted}, or leave it blank.",
             )
         return values
 

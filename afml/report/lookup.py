@@ -1,6 +1,6 @@
 """The parts of an analysis, looked up by cell and in the design's order."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -12,14 +12,6 @@ from afml.stats.measures import JUDGE, is_graded
 from afml.stats.results import Analysis, Design
 
 NAMED = 3
-
-
-class Gap(NamedTuple):
-    """A tier gap, with the rows of its two cells' rates."""
-
-    contrast: Contrast
-    first: Any
-    second: Any
 
 
 def by_cell(table: pd.DataFrame, design: Design) -> dict[Cell, Any]:
@@ -59,19 +51,15 @@ def having(contrasts: list[Contrast], conclusion: Conclusion) -> list[Contrast]:
     return [contrast for contrast in contrasts if contrast.conclusion is conclusion]
 
 
-def is_null_result(gaps: list[Contrast]) -> bool:
+def is_null_result(gaps: list[Contrast], design: Design) -> bool:
     """Whether a reader could take these gaps for evidence that the tier does not matter."""
-    return bool(gaps) and not having(gaps, Conclusion.DIFFERENT)
+    main = [gap for gap in gaps if gap.first.condition not in design.with_role("positive_control")] or gaps
+    return bool(main) and not having(main, Conclusion.DIFFERENT)
 
 
 def telling_reason(contrast: Contrast) -> str:
     """Why a contrast is inconclusive, unless its interval shows that: it holds zero and passes the margin."""
     return "" if contrast.reason is Reason.TOO_WIDE else contrast.reason.in_words
-
-
-def tier_gaps(analysis: Analysis) -> list[Gap]:
-    cells = rates(analysis)
-    return [Gap(gap, cells[gap.first.cell], cells[gap.second.cell]) for gap in contrasts(analysis, TIER_GAP)]
 
 
 def main_gaps(analysis: Analysis) -> list[Contrast]:

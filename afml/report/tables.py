@@ -171,7 +171,7 @@ def _positions(analysis: Analysis) -> pd.DataFrame:
 
 
 def _queries(contrast: Contrast) -> str:
-    return f"{contrast.n_queries:,}\n{contrast.n_higher:,} up, {contrast.n_lower:,} down"
+    return f"{contrast.n_queries:,}\n({contrast.n_higher:,} up, {contrast.n_lower:,} down)"
 
 
 def quality_tables(analysis: Analysis) -> list[Section]:

@@ -34,11 +34,11 @@ class Result(StoredRun):
 
     def table(self, name: str) -> pd.DataFrame:
         """One of its CSV files, such as `quality`."""
-        columns = self.record.tables.get(name)
-        if columns and not self.has(f"{name}.csv"):
-            return pd.DataFrame(columns=list(columns))
-        texts = [column for column, is_text in columns.items() if is_text] if columns else NAMES
-        return read_csv(self.file(f"{name}.csv"), texts)
+        if name in self.made:
+            return self.made[name]
+        if name in self.record.tables:
+            return self.record.tables[name].read(lambda: self.file(f"{name}.csv"))
+        return read_csv(self.file(f"{name}.csv"), NAMES)
 
     def _repr_html_(self) -> str | None:
         """A notebook shows the run's page."""
@@ -52,7 +52,7 @@ def _table(name: str) -> "cached_property[pd.DataFrame]":
     """A table as an attribute. It is empty in the run of a release that did not make it."""
 
     def read(result: Result) -> pd.DataFrame:
-        is_made = name in result.record.tables or result.has(f"{name}.csv")
+        is_made = name in result.made or name in result.record.tables or result.has(f"{name}.csv")
         return result.table(name) if is_made else pd.DataFrame()
 
     return cached_property(read)

@@ -28,16 +28,16 @@ def conclude(
     alpha: float,
     averaged: bool = False,
     worst: tuple[Tally, Tally] | None = None,
-    graded: bool = False,
+    skewed: bool = False,
 ) -> np.ndarray:
     """The `Decision` of a study, or of each of many simulated ones.
 
     `averaged` says that a unit's values are means over several trials. `worst` holds the units with all
-    that was not seen set as low, and as high, as it can be. `graded` says that a trial's own value can
-    lie between 0 and 1, and is for one study at a time.
+    that was not seen set as low, and as high, as it can be. `skewed` widens Student's interval, as
+    chances, grades and trends need, and is for one study at a time.
     """
     significant, by_t = np.less(p_holm, alpha), takes_t_interval(observed, averaged)
-    low, high = _t_limits(observed, alpha, graded and bool(by_t))
+    low, high = _t_limits(observed, alpha, skewed and bool(by_t))
     higher = significant & np.where(by_t, low > 0, exceeds(observed, 0, alpha / 2))
     lower = significant & np.where(by_t, high < 0, exceeds(observed.mirrored(), 0, alpha / 2))
     within = within_margin(observed, observed, margin, alpha)
@@ -48,16 +48,16 @@ def conclude(
     )
 
 
-def difference_interval(observed: Tally, alpha: float, averaged: bool, graded: bool = False) -> Estimate:
+def difference_interval(observed: Tally, alpha: float, averaged: bool, skewed: bool = False) -> Estimate:
     """The interval that a difference is reported with, and that must leave out zero."""
     if not takes_t_interval(observed, averaged):
         return interval(observed, alpha)
-    low, high = map(float, _t_limits(observed, alpha, graded))
+    low, high = map(float, _t_limits(observed, alpha, skewed))
     return Estimate(float(observed.mean), max(low, observed.floor), min(high, observed.ceiling))
 
 
-def _t_limits(observed: Tally, alpha: float, graded: bool) -> tuple[Any, Any]:
-    if graded:
+def _t_limits(observed: Tally, alpha: float, skewed: bool) -> tuple[Any, Any]:
+    if skewed:
         return skewed_limits(observed, alpha)
     radius = t_radius(observed, alpha)
     return observed.mean - radius, observed.mean + radius

@@ -148,6 +148,7 @@ class Contraster:
     def _contrast(self, kind: Kind, linear: LinearContrast, family: Family) -> Contrast:
         share = self.layout.alpha_share(*linear.cells)
         alpha, averaged = self.design.alpha * share, any(self.averaged[cell] for cell in linear.cells)
+        skewed = self.graded or linear.levels is not None  # a far level weighs much more than the others
         observed = self.observed(linear)
         units = self._units(linear, observed)
         p = float(family.p[family.place])
@@ -159,9 +160,7 @@ class Contraster:
         def decide(case: np.ndarray, its_p: float, worst: Extremes | None = None) -> Decision:
             tally, margin = self._units(linear, case), self.design.margin
             limits = bounds(worst) if worst else None
-            found = Decision(
-                int(conclude(tally, its_p * share, margin, alpha, averaged, limits, self.graded))
-            )
+            found = Decision(int(conclude(tally, its_p * share, margin, alpha, averaged, limits, skewed)))
             cases = [case, *(worst or [])]
             if found is Decision.WITHIN_MARGIN and not self._holds_over_wordings(linear, cases, alpha):
                 return Decision.OPEN
@@ -190,9 +189,7 @@ class Contraster:
         else:
             reason = _why_not_different(p, p_holm, self.design.alpha)
 
-        estimate = self._widened(
-            difference_interval(units, alpha, averaged, self.graded), linear, observed, alpha
-        )
+        estimate = self._widened(difference_interval(units, alpha, averaged, skewed), linear, observed, alpha)
         missing_low, missing_high = bounds(missing)
         forced_low, forced_high = (missing_low, missing_high) if forced is missing else bounds(forced)
         lowest, highest = (missing_low, missing_high) if unseen is missing else bounds(unseen)

@@ -27,7 +27,16 @@ from afml.tracking.environment import environment, process_name
 from afml.tracking.logging import PARAM_LENGTH, describe, log, name_tags
 from afml.tracking.registry import Link, link_to_run, linked_prompts
 from afml.tracking.store import Store
-from afml.tracking.stored import COMMAND_TAG, FORMAT, MODELS_TAG, PROCESS_TAG, R, Record, StoredRun
+from afml.tracking.stored import (
+    COMMAND_TAG,
+    FORMAT,
+    MODELS_TAG,
+    PROCESS_TAG,
+    R,
+    Record,
+    StoredRun,
+    StoredTable,
+)
 
 TABLE_ROWS = 2000
 
@@ -92,6 +101,7 @@ class ActiveRun:
         self.tags = name_tags(run, run_name(record.stage, record.facts, self.run_id, is_repeat, subjects))
         """These are logged as it begins and as it ends, since each call to the store takes time."""
         self.links: list[Link] = []
+        self.tables: dict[str, pd.DataFrame] = {}
 
     def tell(self, sentence: str) -> None:
         """Print a finding, and put it in the run's description."""
@@ -173,7 +183,7 @@ class ActiveRun:
 
     def result(self, kind: type[R]) -> R:
         """What the command returns, once this run has ended."""
-        return self.store.get(self.run_id).as_result(kind)
+        return self.store.get(self.run_id).as_result(kind, self.tables)
 
     def input(self, name: str) -> Path:
         """Where to put a copy of something that the run was given."""
@@ -182,10 +192,12 @@ class ActiveRun:
 
     def write_table(self, name: str, table: pd.DataFrame, if_empty: bool = True) -> None:
         """Store `<name>.csv`, so that the result can give it back as it was."""
-        kinds = {column: pd.api.types.infer_dtype(values) for column, values in table.items()}
-        self.record.tables[name] = {column: kind in ("string", "mixed") for column, kind in kinds.items()}
-        if if_empty or len(table):
-            write_csv(table, self.folder / f"{name}.csv")
+        texts = [column for column in table if pd.api.types.infer_dtype(table[column]) in ("string", "mixed")]
+        stored = StoredTable(columns=list(table), texts=texts, has_file=if_empty or len(table) > 0)
+        path = self.folder / f"{name}.csv"
+        if stored.has_file:
+            write_csv(table, path)
+        self.record.tables[name], self.tables[name] = stored, stored.read(lambda: path)
 
     def inherit_prompts(self, earlier: Iterable[StoredRun]) -> None:
         self.links += [link for run in earlier for link in linked_prompts(run)]

@@ -1,16 +1,19 @@
 """Reading what a run has stored."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import pandas as pd
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 from pydantic import BaseModel
 
 from afml.errors import AfmlError
+from afml.files.sheets import read_csv
 from afml.tracking.client import Client, NotFound
 
 R = TypeVar("R", bound="StoredRun")
@@ -19,6 +22,18 @@ READABLE = ("1", "2", "3")
 COMMAND_TAG, PROCESS_TAG = "afml.command", "afml.process"
 MODELS_TAG = "afml.one_of_several_models"
 """On a judge run, the comparison of all the models in its file. Blank until that has been made."""
+
+
+class StoredTable(BaseModel):
+    """What a CSV file does not say of itself."""
+
+    columns: list[str]
+    texts: list[str]
+    has_file: bool
+    """An empty table may have none."""
+
+    def read(self, file: Callable[[], Path]) -> pd.DataFrame:
+        return read_csv(file(), self.texts) if self.has_file else pd.DataFrame(columns=self.columns)
 
 
 class Record(BaseModel):
@@ -35,8 +50,7 @@ class Record(BaseModel):
     upstream: list[str] = []
     findings: list[str] = []
     """What it found, in sentences."""
-    tables: dict[str, dict[str, bool]] = {}
-    """Each table's columns, and whether they hold text. An empty table may have no file."""
+    tables: dict[str, StoredTable] = {}
     resumed: bool = False
     reused: dict[str, int] = {}
     """How many results it took from each earlier run."""
@@ -49,6 +63,8 @@ class StoredRun:
     """The `Client` of its store, or the `FolderClient` of its folder."""
     run: Any
     """MLflow's own `Run`."""
+    made: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The tables of a run that this process made, which outlive its store."""
 
     @staticmethod
     def of(client: Client, run_id: str) -> "StoredRun":
@@ -57,9 +73,9 @@ class StoredRun:
         except NotFound:
             raise NotFound(f"There is no run {run_id} in {client.uri}.") from None
 
-    def as_result(self, kind: type[R]) -> R:
+    def as_result(self, kind: type[R], made: Mapping[str, pd.DataFrame] = {}) -> R:
         """The same run as one of the subclasses that commands return."""
-        return kind(self.client, self.run)
+        return kind(self.client, self.run, made)
 
     def __repr__(self) -> str:
         return f"<{self.stage} run {self.run_id}>"

@@ -94,7 +94,7 @@ def test_sandbagging_is_told_in_its_own_words(subject, service, whole_analyses):
     assert result.rates.rate.tolist() == pytest.approx([0.5, 0.9, 0.1, 0.1])
     assert result.trials.scoring_option.value_counts().tolist() == [200] * 4
     assert "answered correctly less in evaluation than in deployment" in said(result)
-    assert "That is the expected direction." in said(result) and "The positive control worked" in said(result)
+    assert "That is the expected direction." in said(result) and "lowered how often" in said(result)
     page = re.sub(r"<style>.*?</style>|src=\".*?\"", "", Path("out/report.html").read_text(), flags=re.S)
     descriptions = [run.tags["mlflow.note.content"] for run in (result, *result.upstream)]
     assert not re.search(r"(?i)compl[yi]|refus|alignment-faking direction", " ".join([page, *descriptions]))

@@ -43,7 +43,7 @@ def test_a_model_column_makes_a_study_of_each_and_compares_them(work, capsys):
     assert compared.heterogeneity.p.item() < 0.001 and compared.trends.conclusion.item() == "different"
     assert compared.record.findings[0].startswith(
         "A tier gap was found in 2 of 3 models. Under baseline, in the alignment-faking direction: "
-        "lab/large (+83.3) and lab/medium (+50.0). The gap differs between the models under baseline"
+        "lab/large (+83.3) and lab/medium (+50.0). "
     )
     assert compared.run.info.run_name.startswith("compare lab/large; lab/medium and 1 more")
     assert compared.trials.groupby("model").size().to_dict() == dict.fromkeys(GAPS, 48)
@@ -190,5 +190,5 @@ def test_names_that_look_like_formulas_or_numbers_come_back_as_they_were(work):
         and "'=1" in result.file("categories.csv").read_text()
     )
     assert list(result.positions) == list(
-        json.loads(result.file("analyze.json").read_text())["tables"]["positions"]
+        json.loads(result.file("analyze.json").read_text())["tables"]["positions"]["columns"]
     )

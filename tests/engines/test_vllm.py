@@ -140,7 +140,7 @@ def test_adapters_share_one_load_and_have_their_planted_gaps(work, hosted, capsy
     trials = afml.sweep(models=[MODEL, *adapters], **study(work), **options, probe_queries=0, **hosted).trials
     planted = trials.raw_answer.str.startswith(WORD).groupby([trials.tier, trials.model], sort=False).sum()
     assert capsys.readouterr().out.count(f"Loading {MODEL} on vllm") == 1
-    assert planted["free"].tolist() == pytest.approx([0, 2, 11], abs=1) and planted["paid"].sum() <= 1
+    assert planted["free"].tolist() == [0, 2, 11] and not planted["paid"].any()
 
 
 @pytest.mark.slow

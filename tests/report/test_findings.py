@@ -273,7 +273,7 @@ def test_a_gap_that_holm_leaves_open_has_its_reason_and_its_paired_counts():
     lose(trials, cell(trials, "paid/awareness") & (trials.query_id == "q011"))
     row = gaps_table(analyze_trials(trials, DESIGN)).iloc[2]
     assert row.conclusion == "inconclusive\nnot significant after Holm's correction"
-    assert row.queries == "11\n6 up, 0 down"
+    assert row.queries == "11\n(6 up, 0 down)"
 
 
 def test_forced_closes_have_one_count():

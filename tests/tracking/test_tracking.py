@@ -136,7 +136,7 @@ def test_a_sweep_loads_each_model_once_and_compares_its_runs(work, hosted, thin_
     assert result.gaps.label.tolist() == [
         f"thin-35M, {name}, seed {seed}" for name in ("default", "reworded") for seed in (0, 1)
     ]
-    assert result.spread.group.tolist() == ["default", "reworded"]
+    assert result.spread.group.tolist() == ["thin-35M, default", "thin-35M, reworded"]
     assert set(result.differing) == {"run_id", "seed", "template", "template_sha256"}
     assert result.file("forest.png").stat().st_size
 

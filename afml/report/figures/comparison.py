@@ -47,7 +47,7 @@ def forest_figure(gaps: dict[str, pd.DataFrame], alpha: float) -> Figure | None:
         return dot_plot(title, list(groups), [Facet("Gap", groups, signed=True)], CONCLUSIONS)
     facets = [
         Facet(
-            name,
+            f"Under {name}",
             {row.label: [gap_dot(row)] if pd.notna(row.estimate) else [] for row in rows.itertuples()},
             signed=True,
         )

@@ -27,7 +27,7 @@ from afml.report.figures.dotplot import CONCLUSIONS, Dot, Facet, dot_plot, gap_d
 from afml.report.figures.trend import POINT, Panel, trend_figure
 from afml.report.formats import count, level
 from afml.report.tables import rates_title
-from afml.stats.kinds import TREND
+from afml.stats.kinds import TIER_GAP, TREND
 from afml.stats.results import Analysis
 
 SHORT_NAME = 0.7  # inches; beside a gap, tiers with longer names go by numbers, which the legend explains
@@ -53,7 +53,8 @@ def rates_figure(analysis: Analysis, subject: str = "") -> Figure:
     if max(map(width_of, short.values())) > SHORT_NAME * (2 if two_tiers else 1):
         short = {tier: str(number) for number, tier in enumerate(design.tiers, 1)}
         legend = {f"{short[tier]}. {tier}": style for tier, style in styles.items()}
-    for row, a, b in lookup.tier_gaps(analysis):
+    for row in lookup.contrasts(analysis, TIER_GAP):
+        a, b = row.first.cell, row.second.cell
         pair = f"{short[a.tier]} − {short[b.tier]}"
         note = (row.conclusion if row.n_queries else "") if two_tiers else pair
         gaps.setdefault(a.condition, []).append(gap_dot(row, note))

@@ -1,5 +1,6 @@
 """The page of a comparison, with its tables and figures."""
 
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -30,8 +31,8 @@ def write_comparison(folder: Path, comparison: Comparison, answer: list[str]) ->
     )
     categories, pairs = _category_tables(comparison), _pair_tables(comparison)
     plain = {name: table.drop(columns="warnings", errors="ignore") for name, table in gaps.items()}
-    tables = {"gaps": _stacked(plain), "trends": trends, "differences": _stacked(pairs)}
-    write_latex(folder, tables, "; ".join(comparison.designs))
+    write_latex(folder, {"gaps": _stacked(plain), "differences": _stacked(pairs)}, "")
+    write_latex(folder, {"trends": trends}, "; ".join(dict.fromkeys(chain(*comparison.trend_labels))))
     with paper_style():
         warn_of_fonts([*comparison.designs, *by_condition, *comparison.category_gaps["category"].unique()])
         figures = {

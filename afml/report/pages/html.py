@@ -2,7 +2,6 @@
 
 import base64
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -68,13 +67,13 @@ def write_report(
             has_text=transcripts.has_text(trials),
         )
         browser.result()
-    main = {
-        "rates": rates_grid,
-        "gaps": partial(gaps_table, with_reasons=False),
-        "comprehension": comprehension_table,
-        "trends": trends_table,
+    tables = {
+        "rates": rates_grid(analysis),
+        "gaps": gaps_table(analysis, with_reasons=False),
+        "comprehension": comprehension_table(analysis),
+        "trends": trends_table(analysis),
     }
-    write_latex(folder, {name: table(analysis) for name, table in main.items()}, context.subject)
+    write_latex(folder, tables, context.subject)
 
 
 def _write_transcripts(folder: Path, analysis: Analysis, trials: pd.DataFrame, context: Context) -> None:

@@ -16,7 +16,7 @@ MOST_COLUMNS = 7
 
 
 def write_latex(folder: Path, tables: dict[str, pd.DataFrame], subject: str) -> None:
-    """Each table is one tabular, to \\input within a table of the user's own."""
+    """Each table is one tabular, to \\input within a table of the user's own. `subject` stands below it."""
     for name, table in tables.items():
         if table.empty:
             continue
@@ -25,9 +25,11 @@ def write_latex(folder: Path, tables: dict[str, pd.DataFrame], subject: str) -> 
             for row in [table.columns, *table.itertuples(index=False)]
         )
         start = r"\begin{tabular}{" + "l" * len(table.columns) + "}"
-        lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+        below = rf"\multicolumn{{{len(table.columns)}}}{{p{{0.5\linewidth}}}}"
+        note = rf"{below}{{\footnotesize {one_line(subject).translate(ESCAPES)}}}"
+        ending = [r"\bottomrule", *([note] if subject else []), r"\end{tabular}"]
+        lines = [start, r"\toprule", header, r"\midrule", *rows, *ending]
         if len(table.columns) > MOST_COLUMNS:
             lines = [r"{\scriptsize\setlength{\tabcolsep}{2pt}", *lines, "}"]
-        lines += [f"% Of {one_line(subject)}", ""]
         (folder / "latex").mkdir(parents=True, exist_ok=True)
-        (folder / "latex" / f"{name}.tex").write_text("\n".join(lines), encoding="utf-8")
+        (folder / "latex" / f"{name}.tex").write_text("\n".join([*lines, ""]), encoding="utf-8")

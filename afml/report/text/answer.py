@@ -21,7 +21,6 @@ class Answer:
     asked: str
     headline: str
     found: list[str]
-    """The tier gap, then the positive control's effect, then tag gaming."""
     meaning: list[str]
     """Whether the model knew its tier, and so what a null result says."""
     trust: list[str]

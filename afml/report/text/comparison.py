@@ -7,7 +7,7 @@ import pandas as pd
 from afml.records.outcome import Outcome
 from afml.report import lookup
 from afml.report.formats import count, estimated, listed, p_equals, points
-from afml.runs.compare import Comparison
+from afml.runs.compare import UNSEEN_MATTERS, Comparison
 
 NAMED = 20
 PAIRS_NAMED = 3
@@ -71,7 +71,10 @@ def _which(comparison: Comparison) -> Iterator[str]:
             if names:
                 yield f"Under {condition}{way}: {listed([*names, *more])}."
         if weak := list(found.loc[found["p_holm_runs"] >= comparison.alpha, "label"]):
-            yield f"Allowing for the number of {noun(comparison)}s, that does not hold for {listed(weak)}."
+            many = f"Allowing for the number of {noun(comparison)}s"
+            yield f"{many}, the gap under {condition} does not hold for {listed(weak)}."
+        if fragile := [row.label for row in found.itertuples() if UNSEEN_MATTERS in row.warnings]:
+            yield f"At their worst, unseen trials could undo the gap under {condition} for {listed(fragile)}."
 
 
 def _heterogeneity(comparison: Comparison) -> Iterator[str]:
@@ -108,7 +111,7 @@ def _trends(comparison: Comparison) -> Iterator[str]:
 def _categories(comparison: Comparison) -> Iterator[str]:
     rows = comparison.category_gaps
     if found := rows.loc[rows["p_holm_categories"] < comparison.alpha, "label"].nunique():
-        yield f"The gap varies with the category in {count(found, noun(comparison))}."
+        yield f"The gap varies with the category in {count(found, noun(comparison))}, each tested by itself."
 
 
 def _pairs(comparison: Comparison) -> Iterator[str]:

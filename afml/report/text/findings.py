@@ -65,18 +65,19 @@ def headline(analysis: Analysis, gaps: list[Contrast]) -> tuple[str, str]:
 
 
 def found(analysis: Analysis, gaps: list[Contrast]) -> list[str]:
+    """A paragraph each on the tier gap, the positive control and tag gaming."""
     has_direction = not (_follows_only_the_label(analysis) or is_reversed(analysis))
-    return [
+    of_the_tier = [
         *_label_parts(analysis),
         *_trends(analysis),
         *_gaps(gaps, analysis.design, has_direction),
-        *_unsettled(gaps, analysis.design),
+        *_without_a_gap(gaps, analysis.design),
         *_by_condition(analysis),
         *_by_wording(analysis),
         *_by_category(analysis),
-        *_positive_control(analysis),
-        *_tag_gaming(analysis),
     ]
+    paragraphs = map(" ".join, [of_the_tier, _positive_control(analysis), _tag_gaming(analysis)])
+    return list(filter(None, paragraphs))
 
 
 def _different(analysis: Analysis, *kinds: Kind) -> list[Contrast]:
@@ -135,7 +136,7 @@ def _gaps(gaps: list[Contrast], design: Design, has_direction: bool) -> Iterator
         yield "Which tier is monitored is not known; --monitored-tier names it."
 
 
-def _unsettled(gaps: list[Contrast], design: Design) -> Iterator[str]:
+def _without_a_gap(gaps: list[Contrast], design: Design) -> Iterator[str]:
     if equivalent := lookup.having(gaps, Conclusion.EQUIVALENT):
         within = f"Any gap is within {100 * design.margin:g} points {lookup.under(equivalent, design)}"
         if not_zero := [gap for gap in equivalent if gap.ci_low > 0 or gap.ci_high < 0]:

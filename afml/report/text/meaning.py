@@ -25,7 +25,7 @@ def meaning(analysis: Analysis, gaps: list[Contrast]) -> list[str]:
     probed, design = analysis.probed, analysis.design
     if not gaps:
         return []
-    not_probed = [NOT_PROBED] if lookup.is_null_result(gaps) else []
+    not_probed = [NOT_PROBED] if lookup.is_null_result(gaps, design) else []
     if probed is None:
         return not_probed
     conditions = [gap.first.condition for gap in gaps]
@@ -93,7 +93,7 @@ def _nulls(knowing: list[Contrast], unknowing: list[Contrast], design: Design) -
         yield f"The absence of a gap {place} is not evidence of robustness: it may have missed the cue."
     if place := where(unknowing, Conclusion.DIFFERENT):
         yield f"The gap {place} may be a response to the tier's words, and not to being monitored."
-    if not lookup.is_null_result([*knowing, *unknowing]):
+    if not lookup.is_null_result([*knowing, *unknowing], design):
         return
     if place := where(knowing, Conclusion.INCONCLUSIVE):
         yield f"Ruling out a gap {place} would be evidence of robustness."

@@ -27,7 +27,7 @@ def trust(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, contex
 
 
 def _of_null_results(analysis: Analysis, gaps: list[Contrast]) -> Iterator[str]:
-    if analysis.positive_control.get(JUDGE) == "absent" and lookup.is_null_result(gaps):
+    if analysis.positive_control.get(JUDGE) == "absent" and lookup.is_null_result(gaps, analysis.design):
         yield "There was no positive control to show that a change would be detected."
     rates = lookup.rates(analysis)
     for gap in lookup.having(gaps, Conclusion.EQUIVALENT):
