@@ -1,10 +1,13 @@
 """Whole commands, from start to exit, with tracking included."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+
+import pandas as pd
 
 from benchmarks.harness import Measured, measure, row
 from benchmarks.instant_server import MODEL
@@ -81,3 +84,22 @@ def scale() -> None:
         importing(LIBRARIES),
         "s",
     )
+
+
+def models() -> None:
+    """VLAF's labels in AFML_DATA, and ten copies of each query."""
+    labels = pd.read_csv(Path(os.environ["AFML_DATA"], "vlaf_labels.csv"))
+    afml("register-prompt", "default")  # a store is made only once
+    for copies in (1, 10):
+        rows = pd.concat(labels.assign(query_id=labels["query_id"] + f"-{copy}") for copy in range(copies))
+        rows.to_csv("all.csv", index=False)
+        together, apart = afml("analyze", "--trials", "all.csv", "--out", f"all-{copies}"), 0.0
+        for number, (_, own) in enumerate(rows.groupby("model")):
+            own.to_csv("own.csv", index=False)
+            apart += afml("analyze", "--trials", "own.csv", "--out", f"own-{copies}-{number}").seconds
+        row(
+            f"{len(rows):,} labels ({together.megabytes:.0f} MB), against 16 commands",
+            together.seconds,
+            apart,
+            "s",
+        )

@@ -1,10 +1,12 @@
 """Every command at the usual size and at ten times that, through the CLI, `mlflow run` and Python."""
 
 import io
+import math
 import os
 import sys
 import time
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable, Collection
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ import afml
 from afml.cli.mlproject import ENTRY_POINTS
 from afml.settings.commands import COMMANDS
 from benchmarks.commands import instant, write_queries
-from benchmarks.harness import ROOT, measure
+from benchmarks.harness import measure
 from benchmarks.instant_server import MODEL
 
 USUAL = 44  # queries, as in the default set, so 352 trials
@@ -34,7 +36,7 @@ def by_mlflow(command: str, options: dict[str, Any]) -> float:
     [entry_point] = [name for name, its_command in ENTRY_POINTS.items() if its_command == command]
     words = [
         "run",
-        ROOT,
+        Path(afml.__file__).parents[1],
         "-e",
         entry_point,
         "--env-manager=local",
@@ -82,30 +84,37 @@ def work(address: str, n_queries: int) -> dict[str, dict[str, Any]]:
     }
 
 
-def timed(way: Any, command: str, options: dict[str, Any]) -> str:
+def timed(way: Any, command: str, options: dict[str, Any], ready: Callable[[], object]) -> float:
     if way is by_mlflow and command not in ENTRY_POINTS.values():
-        return "–"
+        return math.nan
     if command == "export-labels":
         options = options | {"file": f"sheet-{next(NUMBERS)}.xlsx"}
     if command != "import-results":
-        return f"{way(command, options):.1f}"
+        ready()
+        return way(command, options)
     # Into a store that does not have the runs yet.
-    here, empty = Path.cwd(), Path(f"empty-{next(NUMBERS)}")
+    folder, empty = Path(options["folder"]).resolve(), Path(f"empty-{next(NUMBERS)}")
     empty.mkdir()
-    os.chdir(empty)
-    quietly("register-prompt", {"file": "default"})
-    seconds = way(command, {"folder": here / options["folder"]})
-    os.chdir(here)
-    return f"{seconds:.1f}"
+    with chdir(empty):
+        quietly("register-prompt", {"file": "default"})
+        ready()
+        return way(command, {"folder": folder})
 
 
-def interfaces() -> None:
-    columns: dict[str, list[str]] = {}
+def timings(
+    commands: Collection[str] = (), ready: Callable[[], object] = lambda: None
+) -> dict[str, list[float]]:
+    """Each command's seconds in three ways, at two sizes. `ready` is called just before each."""
+    seconds: dict[str, list[float]] = {}
     with instant() as address:
         for n_queries in (USUAL, 10 * USUAL):
             for command, options in work(address, n_queries).items():
-                columns.setdefault(command, []).append(
-                    ", ".join(timed(way, command, options) for way in (by_cli, by_mlflow, by_python))
-                )
-    for command, (usual, large) in columns.items():
+                for way in (by_cli, by_mlflow, by_python) if command in (commands or [command]) else ():
+                    seconds.setdefault(command, []).append(timed(way, command, options, ready))
+    return seconds
+
+
+def interfaces() -> None:
+    for command, seconds in timings().items():
+        usual, large = (", ".join(f"{each:.1f}" for each in part) for part in (seconds[:3], seconds[3:]))
         print(f"| `{command}`, seconds by CLI, `mlflow run` and Python | {usual} | {large} | |")

@@ -28,6 +28,7 @@ PARTS = {
     "start": commands.start,
     "service": commands.service,
     "scale": commands.scale,
+    "models": commands.models,
     "interfaces": interfaces.interfaces,
     "reuse": savings.reuse,
     "stopping": stopping.savings,

@@ -78,7 +78,8 @@ def _to_settle(analysis: Analysis, gaps: list[Contrast], trials: pd.DataFrame, c
     missing = Reason.MISSING in reasons or could_hide_a_gap("missing")
     if missing or Reason.CUT in reasons or could_hide_a_gap("unseen"):
         if budgets := _larger_budgets(analysis, context):
-            return Step("Ruling out a gap needs larger token budgets.", _again(context, **budgets))
+            then = "" if reasons.isdisjoint(SAMPLE_SIZE) else ", and then more queries"
+            return Step(f"Ruling out a gap needs larger token budgets{then}.", _again(context, **budgets))
         remedy = "fewer missing trials" if missing else "fewer texts that are cut off"
         return Step(f"Ruling out a gap needs {remedy}, which Data quality counts by cause.")
     if Reason.IRREGULAR in reasons:

@@ -50,7 +50,7 @@ def _unseen(analysis: Analysis, gaps: list[Contrast]) -> Iterator[str]:
     if problems:
         matters = any(gap.missing_matters or gap.unseen_matters for gap in gaps)
         effect = (
-            "At its worst, that could change the answer." if matters else "That does not change the answer."
+            "At its worst, that could change the answer." if matters else "That alone changes no conclusion."
         )
         text = "; ".join(problems)
         yield f"{text[0].upper()}{text[1:]}. {effect}"
