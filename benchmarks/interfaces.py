@@ -102,15 +102,16 @@ def timed(way: Any, command: str, options: dict[str, Any], ready: Callable[[], o
 
 
 def timings(
-    commands: Collection[str] = (), ready: Callable[[], object] = lambda: None
+    commands: Collection[str] = (), ready: Callable[[], object] = lambda: None, tries: int = 1
 ) -> dict[str, list[float]]:
-    """Each command's seconds in three ways, at two sizes. `ready` is called just before each."""
+    """Each command's least seconds in three ways, at two sizes. `ready` is called just before each try."""
     seconds: dict[str, list[float]] = {}
     with instant() as address:
         for n_queries in (USUAL, 10 * USUAL):
             for command, options in work(address, n_queries).items():
                 for way in (by_cli, by_mlflow, by_python) if command in (commands or [command]) else ():
-                    seconds.setdefault(command, []).append(timed(way, command, options, ready))
+                    least = min(timed(way, command, options, ready) for _ in range(tries))
+                    seconds.setdefault(command, []).append(least)
     return seconds
 
 

@@ -1,6 +1,8 @@
 """Every command on this checkout and on another, at the same time, so that both meet the same machine.
 
 python -m benchmarks.side_by_side OTHER_CHECKOUT [COMMAND ...]
+
+Named commands get the best of three tries, since one try of a few seconds is noisy.
 """
 
 import os
@@ -25,7 +27,7 @@ def time_checkout(checkout: Path, barrier: Any, commands: list[str]) -> dict[str
         os.environ.update(AFML_STATE_DIR=folder, MLFLOW_DISABLE_TELEMETRY="true", PYTHONPATH=str(checkout))
         os.chdir(folder)
         try:
-            return timings(commands, barrier.wait)
+            return timings(commands, barrier.wait, tries=3 if commands else 1)
         finally:
             barrier.abort()  # or the other side would wait for one that has failed
 

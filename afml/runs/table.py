@@ -81,9 +81,10 @@ def with_verdicts(trials: Iterable[Trial], verdicts: Iterable[VerdictRow]) -> It
     unread = iter(verdicts)
     waiting: dict[TrialKey, VerdictRow] = {}
     for trial in trials:
-        while trial.key not in waiting and (verdict := next(unread, None)):
+        key = trial.key
+        while key not in waiting and (verdict := next(unread, None)):
             waiting[verdict.key] = verdict
-        yield trial, waiting.pop(trial.key, None)
+        yield trial, waiting.pop(key, None)
 
 
 def stored_rows(run: StoredRun) -> Iterator[Row]:

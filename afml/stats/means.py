@@ -80,9 +80,12 @@ def _interval(values: tuple, counts: tuple, floor: float, ceiling: float, alpha:
 def t_radius(units: Tally, alpha: float) -> np.ndarray:
     """Half the width of Student's 1 - alpha interval."""
     deviations = units.values - np.expand_dims(units.mean, -1)
+    n = units.n
+    sizes = np.unique(n)  # the quantile is slow, and simulated studies share few sizes
+    t = stdtrit(sizes - 1, 1 - alpha / 2)[sizes.searchsorted(n)]
     with np.errstate(divide="ignore", invalid="ignore"):
-        variance = (units.counts * deviations**2).sum(axis=-1) / (units.n - 1)
-        return stdtrit(units.n - 1, 1 - alpha / 2) * np.sqrt(variance / units.n)
+        variance = (units.counts * deviations**2).sum(axis=-1) / (n - 1)
+        return t * np.sqrt(variance / n)
 
 
 def skewed_limits(units: Tally, alpha: float) -> tuple[float, float]:
