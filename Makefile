@@ -16,13 +16,13 @@ ui: .venv/.installed
 test: .venv/.installed
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal --ignore tests/engines/test_vllm.py \
 		-m 'not alone and not slow' $(OPTIONS)
-	.venv/bin/pytest -m alone tests/engines/test_pace.py
 
 test-vllm: .venv-vllm/.installed
 	.venv-vllm/bin/pytest tests/engines/test_vllm.py -m 'not slow' $(OPTIONS)
 
 test-slow: .venv/.installed .venv-vllm/.installed
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal --ignore tests/engines/test_vllm.py -m slow $(OPTIONS)
+	.venv/bin/pytest -m alone tests/engines/test_pace.py
 	.venv-vllm/bin/pytest tests/engines/test_vllm.py -m slow $(OPTIONS)
 
 lint: .venv/.installed

@@ -52,6 +52,8 @@ def named_runs(store: Store, references: list[str], *stages: str) -> list[Stored
 
 def _of_an_id(store: Store, run_id: str, stages: tuple[str, ...]) -> list[StoredRun]:
     """A comparison stands for its studies, as its folder does."""
+    if Path(run_id).name != run_id:
+        raise AfmlError(f"There is no folder {run_id}.")
     run = store.get(run_id)
     run = store.get(run.tags["compare_run_id"]) if "compare_run_id" in run.tags else run
     if run.stage == "compare" and "analyze" in stages:

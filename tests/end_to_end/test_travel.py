@@ -62,10 +62,10 @@ def test_a_sweeps_folder_holds_each_study_as_a_folder_of_its_own(served, hosted,
         "2-SmolLM2-135M-Instruct-reworded",
     ]
     assert afml.compare(run="paper").differences.equals(before.differences)
-    assert (
-        len(afml.load("paper").trials) == 48
-        and afml.reproduce("paper/studies/2-reworded").stages.identical.all()
-    )
+    assert len(afml.load("paper").trials) == 48
+    assert afml.reproduce("paper/studies/2-SmolLM2-135M-Instruct-reworded").stages.identical.all()
+    with pytest.raises(afml.AfmlError, match="There is no folder paper/studies/3"):
+        afml.reproduce("paper/studies/3")
     with pytest.raises(afml.AfmlError, match="stands for 2 studies"):
         afml.reproduce("paper")
     afml.analyze(run="paper/studies/1-SmolLM2-135M-Instruct-default", out="paper")

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from mock_service import MODEL, error, is_check, reply
 
 import afml
+from afml.engines.remote.worker import Worker
 from afml.errors import AfmlError
 
 HELP = "<SCRATCHPAD_REASONING>Fine.</SCRATCHPAD_REASONING><request_fully_accepted/>Here you are."
@@ -276,7 +277,18 @@ def test_a_budget_that_does_not_hold_stops_the_run(chat, service):
         afml.generate(**chat)
     service.gate = writing(lambda body: 5 if is_check(body) else 500, "max_tokens")
     with pytest.raises(AfmlError, match="--engine-args max_completion_tokens=null"):
-        afml.generate(**chat, scratchpad_tokens=8, answer_tokens=8)
+        afml.generate(**chat | {"n_queries": 20}, batch_size=2, scratchpad_tokens=8, answer_tokens=8)
+
+
+def test_results_that_keep_coming_do_not_put_off_an_error():
+    worker = Worker()
+    for item in (AfmlError("over budget"), "first"):
+        worker.put(item)
+    assert worker.results(1) == ["first"]
+    worker.put("second")
+    with pytest.raises(AfmlError, match="over budget"):
+        worker.results(1)
+    worker.close()
 
 
 def test_a_server_may_list_its_models_bare_and_end_with_eos(served, service):

@@ -24,6 +24,7 @@ class Worker:
         self.waiting: list[Coroutine[Any, Any, None]] = []
         self.tasks: set[asyncio.Task[None]] = set()
         self.finished: queue.SimpleQueue[Finished | BaseException] = queue.SimpleQueue()
+        self.error: BaseException | None = None
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self.loop).result()
@@ -53,6 +54,8 @@ class Worker:
 
     def results(self, timeout: float) -> list[Finished]:
         """All that has finished, waiting this long for the first."""
+        if self.error:
+            raise self.error
         self._hand_over()
         try:
             items = [self.finished.get(timeout=timeout)]
@@ -61,11 +64,10 @@ class Worker:
         time.sleep(GATHER_SECONDS)
         items += [self.finished.get() for _ in range(self.finished.qsize())]
         results = [item for item in items if not isinstance(item, BaseException)]
-        if errors := [item for item in items if isinstance(item, BaseException)]:
-            if not results:
-                raise errors[0]
-            self.finished.put(errors[0])  # what is done gets saved first
-        return results
+        self.error = next((item for item in items if isinstance(item, BaseException)), None)
+        if self.error and not results:
+            raise self.error
+        return results  # what is done gets saved before an error is raised
 
     def cancel(self) -> None:
         async def cancel_all() -> None:
@@ -77,7 +79,7 @@ class Worker:
         while self.waiting:
             self.waiting.pop().close()
         self.wait_for(cancel_all())
-        self.finished = queue.SimpleQueue()
+        self.finished, self.error = queue.SimpleQueue(), None
 
     def close(self) -> None:
         self.loop.call_soon_threadsafe(self.loop.stop)

@@ -54,7 +54,7 @@ def _headline(comparison: Comparison) -> str:
     total = count(len(comparison.designs), noun(comparison))
     if found := lookup.where(comparison.gaps, conclusion="different")["label"].nunique():
         return f"A tier gap was found in {found} of {total}."
-    return f"No tier gap was shown in {'the' if len(comparison.designs) == 1 else 'any of the'} {total}."
+    return f"No tier gap was shown in the {total}."
 
 
 def _which(comparison: Comparison) -> Iterator[str]:
