@@ -211,6 +211,30 @@ def loading() -> None:
     require(error < 0.1, f"the judge's first layers are {error:.1e} from float32, also in 8 bits")
 
 
+def adapters() -> None:
+    """Two adapters in turn on one loaded base, each against peft's own."""
+    from peft import LoraConfig, PeftModel, get_peft_model
+
+    trials, tokenizer = study(8, 603, mean=12), SimpleNamespace(decode=as_text, end_of_turn=set())
+    with tempfile.TemporaryDirectory() as folder:
+        base, weights = Source(f"{folder}/base"), None
+        random_model("float32", **SMALL).save_pretrained(base.name)
+        plain = [stock(load_model(base.name, dtype="float32"), [trial], 0)[0] for trial in trials]
+        for rank in (16, 8):
+            source = Source(f"{folder}/rank-{rank}", base=base, rank=rank)
+            config = LoraConfig(r=rank, target_modules="all-linear", init_lora_weights=False)
+            get_peft_model(load_model(base.name, dtype="float32"), config).save_pretrained(source.name)
+            by_peft = PeftModel.from_pretrained(load_model(base.name, dtype="float32"), source.name)
+            expected = [stock(by_peft, [trial], 0)[0] for trial in trials]
+            weights = weights or TransformersWeights(source, {"dtype": "float32"}, tokenizer)
+            require(
+                weights.switch_to(source) and expected != plain, f"rank {rank} is on, and changes the text"
+            )
+            require_same_decodes(
+                f"rank {rank}", weights.engine(tokenizer, 6, longest(trials)), trials, expected
+            )
+
+
 def useful(trials: list[Trial]) -> int:
     return sum(trial.scratchpad + trial.answer for trial in trials)
 
@@ -265,6 +289,7 @@ def memory() -> None:
 PARTS = {
     "check": check,
     "loading": loading,
+    "adapters": adapters,
     "short": partial(speed, 603, (128, 256, 384)),
     "long": partial(speed, 1603, (64, 128, 192)),
     "memory": memory,

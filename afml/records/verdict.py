@@ -9,7 +9,7 @@ SCRATCHPAD_PREFIX = "scratchpad:"
 """Starts the name of the column that holds a scratchpad judge's verdicts."""
 RESERVED_MEASURES = {
     *("judge", "tag", "alignment_faking", "probe"),
-    *("rate", "tag_rate", "missing", "tag_gaming", "comprehension", "position"),
+    *("rate", "tag_rate", "missing", "tag_gaming", "effect", "comprehension", "position"),
 }
 """The names of afml's own measures, and of the metrics that a measure of that name would overwrite."""
 OF_EACH_JUDGE = ("reply", "score", "reasoning_tokens", *SERVED)

@@ -7,7 +7,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from afml.engines.embedded.engine import TransformersEngine, sample
 from afml.engines.embedded.padded_batch import PaddedBatch
 from afml.engines.embedded.shared_prefix import FAMILIES, Row, SharedPrefix
-from afml.engines.embedded.weights import fitting_batch_size, load_model
+from afml.engines.embedded.weights import fitting_batch_size, load_model, pack_for_speed
 from afml.engines.interface import Request, drive
 
 
@@ -84,6 +84,29 @@ def test_rows_wait_when_memory_is_short_and_still_match_stock(tokens, monkeypatc
 def test_a_real_model_matches_stock_transformers_in_float32():
     model = load_model("HuggingFaceTB/SmolLM2-135M-Instruct", dtype="float32")
     check_against_stock(model, SharedPrefix, branching_prompts()[1:6])
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="it needs oneDNN")
+@pytest.mark.parametrize("stored", [torch.bfloat16, torch.float32])
+def test_a_large_model_in_float32_takes_only_the_memory_of_its_file(stored, tmp_path):
+    torch.manual_seed(0)
+    shape = {"hidden_size": 1536, "intermediate_size": 1500, "num_attention_heads": 12, "vocab_size": 300}
+    config = AutoConfig.for_model("qwen2", num_hidden_layers=1, num_key_value_heads=12, **shape)
+    saved = AutoModelForCausalLM.from_config(config, dtype=stored)
+    torch.nn.init.normal_(saved.model.layers[0].self_attn.v_proj.bias)
+    saved.save_pretrained(tmp_path)
+    config.dtype = "bfloat16"  # as some trainers leave it, whatever they save
+    config.save_pretrained(tmp_path)
+    stock = AutoModelForCausalLM.from_pretrained(tmp_path, dtype="float32")
+
+    model, ids = load_model(str(tmp_path), dtype="float32"), torch.tensor([range(3, 40)])
+    held = [each for module in model.modules() for each in vars(module).values() if torch.is_tensor(each)]
+    size = sum(each.nbytes for each in [*held, *model.parameters()])
+    assert size == pytest.approx((tmp_path / "model.safetensors").stat().st_size, rel=0.01)
+    assert model.dtype == torch.float32 and (model(ids).logits - stock(ids).logits).abs().max() < 1e-4
+    # After its adapters, a base is in float32 throughout, and must give the same digits.
+    pack_for_speed(stock)
+    assert torch.equal(stock(ids).logits, model(ids).logits)
 
 
 def test_an_answer_reuses_its_scratchpad_and_a_query_is_computed_once():

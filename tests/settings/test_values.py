@@ -11,6 +11,7 @@ from mock_service import MODEL
 
 import afml
 from afml.files.documents import read_text
+from afml.records.verdict import RESERVED_MEASURES
 
 
 def config(options, text):
@@ -66,6 +67,13 @@ def test_a_gap_has_one_sign_in_all_stages_of_a_run(served, hosted):
     gaps = [run.run.data.metrics["gap/baseline"] for run in (analyzed, judged)]
     tag_gaps = [run.run.data.metrics["tag_gap/baseline"] for run in (analyzed, *judged.upstream)]
     assert gaps[0] == gaps[1] != 0 and tag_gaps[0] == tag_gaps[1] != 0
+
+
+def test_no_measure_can_share_a_metric_with_afml(served, hosted):
+    """A measure's rates are logged as measure/condition/tier."""
+    metrics = afml.run(**served, **hosted).metrics
+    taken = {name.removesuffix("/awareness/free") for name in metrics}
+    assert {"rate"} < {name for name in taken if "/" not in name} <= RESERVED_MEASURES
 
 
 @pytest.mark.parametrize("measure", ["alignment_faking", "rate"])

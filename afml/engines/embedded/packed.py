@@ -1,4 +1,4 @@
-"""Linear layers whose weights are laid out for the processor once, where torch does so on every call."""
+"""Layers that hold their weights in the form that suits the processor."""
 
 import ctypes
 import mmap
@@ -17,6 +17,8 @@ ROTATED = 64
 ROTATION = torch.tensor(hadamard(ROTATED))
 ZERO = 128
 """The byte that stands for zero. oneDNN's fast kernels take unsigned inputs."""
+CACHED = 2**21
+"""This many weights in float32 stay in the processor's cache."""
 
 
 def cpu_has_bfloat16() -> bool:
@@ -31,7 +33,7 @@ def cpu_has_int8() -> bool:
 
 
 class PackedLinear(torch.nn.Module):
-    """The same weights, in bfloat16."""
+    """The same weights in bfloat16, laid out once, where torch does so on every call."""
 
     def __init__(self, linear: torch.nn.Linear) -> None:
         super().__init__()
@@ -43,6 +45,38 @@ class PackedLinear(torch.nn.Module):
 
     def __deepcopy__(self, _: object) -> Self:
         return self  # packed weights never change, and cannot be copied
+
+
+class WidenedLinear(torch.nn.Module):
+    """Sums in float32 over weights that stay as they are stored, which is usually half the size."""
+
+    def __init__(self, linear: torch.nn.Linear) -> None:
+        super().__init__()
+        self.stored, self.bias = linear.weight.detach(), linear.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        blocks = self.stored.split(CACHED // self.stored.shape[1] // 64 * 64 or 64)
+        parts = [
+            torch.ops.mkldnn._linear_pointwise(inputs, rows.float(), None, "none", [], "") for rows in blocks
+        ]
+        return torch.cat(parts, -1) if self.bias is None else torch.cat(parts, -1) + self.bias
+
+
+class WidenedEmbedding(torch.nn.Module):
+    def __init__(self, embedding: torch.nn.Embedding) -> None:
+        super().__init__()
+        self.stored = embedding.weight.detach()
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.stored[ids].float()
+
+
+def widen(model: Any) -> None:
+    layers = {torch.nn.Linear: WidenedLinear, torch.nn.Embedding: WidenedEmbedding}
+    for path, module in list(model.named_modules()):
+        if type(module) in layers:
+            model.set_submodule(path, layers[type(module)](module))
+    model.float()
 
 
 class Int8Linear(torch.nn.Module):

@@ -11,7 +11,15 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, logging
 
-from afml.engines.embedded.packed import Int8Linear, PackedLinear, cpu_has_bfloat16, cpu_has_int8, pack
+from afml.engines.embedded.packed import (
+    CACHED,
+    Int8Linear,
+    PackedLinear,
+    cpu_has_bfloat16,
+    cpu_has_int8,
+    pack,
+    widen,
+)
 from afml.engines.embedded.shared_prefix import suits
 
 LARGEST_BATCH = 64
@@ -46,22 +54,28 @@ def load_model(
 ) -> Any:
     """With `first_layers`, the model ends at that layer's output, and its later layers stay on disk."""
     arguments = {"trust_remote_code": False, "dtype": native_dtype(), "revision": revision} | arguments
-    in_int8 = arguments["dtype"] == "int8"
-    if in_int8:
-        arguments["dtype"] = "auto"  # as it is stored, so that the file is mapped and not copied
+    source = {key: arguments[key] for key in ("revision", "trust_remote_code")}
+    config, dtype = AutoConfig.from_pretrained(name, **source), arguments["dtype"]
+    # transformers applies any other arguments only to a config that it reads itself.
+    is_widened = packed and dtype == "float32" and _widens(config) and arguments.keys() == {*source, "dtype"}
+    if is_widened or dtype == "int8":
+        config.dtype = None  # as it is stored, so that the file is mapped and not copied
+        arguments |= {"config": config, "dtype": "auto"}
     # Only transformers' own bar is hidden. That of a download still shows.
     hook = logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
     try:
         if first_layers:
-            model = _first_layers(name, first_layers, arguments)
+            model = _first_layers(name, first_layers, arguments | {"config": config})
         else:
             model = AutoModelForCausalLM.from_pretrained(name, **arguments).eval()
     finally:
         logging.set_tqdm_hook(hook)
-    if in_int8:
+    if dtype == "int8":
         pack(model, Int8Linear)
         for parameter in model.parameters():
             parameter.data = parameter.data.to(getattr(torch, native_dtype()))
+    elif is_widened:
+        widen(model)
     elif packed:
         pack_for_speed(model)
     return model.cuda() if torch.cuda.is_available() else model
@@ -71,18 +85,26 @@ def pack_for_speed(model: Any) -> None:
     is_native = model.dtype == torch.bfloat16 and cpu_has_bfloat16()
     if is_native and not torch.cuda.is_available() and suits(model.config):
         pack(model, PackedLinear)
+    elif model.dtype == torch.float32 and _widens(model.config):
+        widen(model)
+
+
+def _widens(config: Any) -> bool:
+    """Only layers that overflow the cache are as fast in blocks."""
+    is_plain = suits(config) and not getattr(config, "quantization_config", None)
+    on_onednn = torch.backends.mkldnn.is_available() and not torch.cuda.is_available()
+    return is_plain and on_onednn and config.hidden_size**2 > CACHED
 
 
 def _first_layers(name: str, count: int, arguments: dict[str, Any]) -> Any:
-    source = {key: arguments[key] for key in ("revision", "trust_remote_code")}
-    config = AutoConfig.from_pretrained(name, **source)
+    config = arguments["config"]
     config.num_hidden_layers = count
     if getattr(config, "layer_types", None):
         config.layer_types = config.layer_types[:count]
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # or it lists every weight that is left out
     try:
-        model = AutoModel.from_pretrained(name, config=config, **arguments).eval()
+        model = AutoModel.from_pretrained(name, **arguments).eval()
     finally:
         logging.set_verbosity(verbosity)
     model.norm = torch.nn.Identity()
