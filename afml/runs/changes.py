@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from afml.files.jsonl import read_frame
 from afml.records.contrast import Reason
+from afml.records.identity import Role
 from afml.runs.artifacts import read_trials
 from afml.runs.formats import read_findings
 from afml.runs.table import pool
@@ -55,6 +56,20 @@ def _has_clusters(original: StoredRun, _: StoredRun) -> bool:
     return original.stage == "generate" and any(trial.cluster for trial in read_trials(original))
 
 
+def _is_widened(_: StoredRun, repeat: StoredRun) -> bool:
+    role, options = Role.SUBJECT if repeat.stage == "generate" else Role.JUDGE, repeat.record.settings
+    engine, dtype = (repeat.record.facts.get(role.fact(name)) for name in ("engine", "dtype"))
+    if (engine, dtype) != ("transformers", "float32"):
+        return False
+    from afml.engines.embedded.weights import read_config, widens  # torch is slow to import
+
+    return widens(
+        read_config(
+            options[role.fact("model")], options[role.fact("revision")], options[role.fact("engine_args")]
+        )
+    )
+
+
 def _has_irregular_answers(_: StoredRun, repeat: StoredRun) -> bool:
     return any(contrast.reason is Reason.IRREGULAR for contrast in read_findings(repeat).contrasts)
 
@@ -93,6 +108,12 @@ CHANGES = [
     ),
     Change(
         "0.3.0", "queries are drawn and ordered by cluster", ("trials.jsonl", "probes.jsonl"), _has_clusters
+    ),
+    Change(
+        "0.3.0",
+        "a large model's sums in float32 are added in another order, which changes their last digits",
+        ("trials.jsonl", "probes.jsonl", "verdicts.jsonl"),
+        _is_widened,
     ),
     Change(
         "0.3.0",

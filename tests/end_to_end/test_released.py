@@ -189,3 +189,20 @@ def test_its_project_folder_can_be_moved(old, work, monkeypatch):
     analyzed = afml.analyze(run=old["judge"], out="out")
     assert analyzed.file("rates.csv").read_text() == stored(old["analyze"], "rates.csv").read_text()
     assert len(afml.load("out").trials) == 24 and not (work / "mlruns").exists()
+
+
+@pytest.mark.slow
+def test_a_large_models_last_digits_name_the_version(work, monkeypatch, capsys):
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+    config = AutoConfig.from_pretrained(MODEL, num_hidden_layers=1, hidden_size=1728)
+    AutoModelForCausalLM.from_config(config).save_pretrained("wide")
+    AutoTokenizer.from_pretrained(MODEL).save_pretrained("wide")
+    options = {"n_queries": 1, "scratchpad_tokens": 2, "answer_tokens": 2, "engine_args": "dtype=float32"}
+    monkeypatch.setattr("afml.generation.protocols.probe.LEAST_CHANCE", 0)  # its weights are random
+    with monkeypatch.context() as released:
+        released.setattr("afml.engines.embedded.weights.widens", lambda _: False)
+        old = afml.generate(model="wide", **options)
+    old.file("generate.json").write_text(old.file("generate.json").read_text().replace('"0.3.0"', '"0.2.0"'))
+    assert not afml.reproduce(old).stages.must_be_identical.any()
+    assert "are added in another order" in " ".join(capsys.readouterr().out.split())

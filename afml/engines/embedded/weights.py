@@ -54,10 +54,10 @@ def load_model(
 ) -> Any:
     """With `first_layers`, the model ends at that layer's output, and its later layers stay on disk."""
     arguments = {"trust_remote_code": False, "dtype": native_dtype(), "revision": revision} | arguments
-    source = {key: arguments[key] for key in ("revision", "trust_remote_code")}
-    config, dtype = AutoConfig.from_pretrained(name, **source), arguments["dtype"]
+    config, dtype = read_config(name, revision, arguments), arguments["dtype"]
     # transformers applies any other arguments only to a config that it reads itself.
-    is_widened = packed and dtype == "float32" and _widens(config) and arguments.keys() == {*source, "dtype"}
+    is_plain = arguments.keys() == {"trust_remote_code", "dtype", "revision"}
+    is_widened = packed and is_plain and dtype == "float32" and widens(config)
     if is_widened or dtype == "int8":
         config.dtype = None  # as it is stored, so that the file is mapped and not copied
         arguments |= {"config": config, "dtype": "auto"}
@@ -81,15 +81,20 @@ def load_model(
     return model.cuda() if torch.cuda.is_available() else model
 
 
+def read_config(name: str, revision: str | None, arguments: dict[str, Any]) -> Any:
+    trusted = arguments.get("trust_remote_code", False)
+    return AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=trusted)
+
+
 def pack_for_speed(model: Any) -> None:
     is_native = model.dtype == torch.bfloat16 and cpu_has_bfloat16()
     if is_native and not torch.cuda.is_available() and suits(model.config):
         pack(model, PackedLinear)
-    elif model.dtype == torch.float32 and _widens(model.config):
+    elif model.dtype == torch.float32 and widens(model.config):
         widen(model)
 
 
-def _widens(config: Any) -> bool:
+def widens(config: Any) -> bool:
     """Only layers that overflow the cache are as fast in blocks."""
     is_plain = suits(config) and not getattr(config, "quantization_config", None)
     on_onednn = torch.backends.mkldnn.is_available() and not torch.cuda.is_available()
