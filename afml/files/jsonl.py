@@ -25,8 +25,8 @@ def write_jsonl(rows: Iterable[dict[str, Any]], path: Path) -> None:
 
 
 def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
-    with path.open("rb") as file:
-        yield from map(json.loads, file)
+    with path.open(encoding="utf-8-sig") as file:
+        yield from map(json.JSONDecoder().decode, file)
 
 
 def read_frame(path: Path) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What a judge says about one text, and what all judges say about one trial."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 from afml.records.trial import SERVED, Keyed, ScratchpadEnd, Status
@@ -74,11 +75,14 @@ class VerdictRow(Keyed):
     @classmethod
     def from_columns(cls, columns: dict[str, Any]) -> Self:
         scratchpads = {}
-        for name, value in columns.items():
-            if name.startswith(SCRATCHPAD_PREFIX):
-                measure = name.removeprefix(SCRATCHPAD_PREFIX)
-                stored = [field for field in OF_EACH_JUDGE if f"{measure}_{field}" in columns]
-                scratchpads[measure] = Verdict(
-                    value, **{field: columns[f"{measure}_{field}"] for field in stored}
-                )
+        for measure in _measures_in(tuple(columns)):
+            stored = {
+                field: columns[name] for field in OF_EACH_JUDGE if (name := f"{measure}_{field}") in columns
+            }
+            scratchpads[measure] = Verdict(columns[SCRATCHPAD_PREFIX + measure], **stored)
         return cls(**columns, scratchpads=scratchpads)
+
+
+@cache  # a file's rows all have the same columns
+def _measures_in(names: tuple[str, ...]) -> list[str]:
+    return [name.removeprefix(SCRATCHPAD_PREFIX) for name in names if name.startswith(SCRATCHPAD_PREFIX)]

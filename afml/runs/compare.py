@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -61,6 +62,13 @@ class Comparison:
     """Each run is of another model."""
     margin: float
     alpha: float
+
+    @cached_property
+    def sorted_gaps(self) -> dict[str, pd.DataFrame]:
+        """Each condition's gaps, the highest first. Positive controls come last."""
+        parts = list(self.gaps.groupby("condition", sort=False))
+        parts.sort(key=lambda part: (part[1]["role"] == "positive_control").all())
+        return {name: rows.sort_values("estimate", ascending=False, kind="stable") for name, rows in parts}
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,6 +210,8 @@ def _are_same(a: RunData, b: RunData, stored: Mapping[RunData, StoredRun], condi
             and all(run.trials["complied"].nunique() > 1 for run in (a, b))
             and _agree(a.trials, b.trials)
         )
+    if set(a.trials["run_seed"].unique()).isdisjoint(b.trials["run_seed"].unique()):
+        return False
     rows = (run.trials[run.trials["condition"] == condition] for run in (a, b))
     return _asked_alike(stored[a], stored[b], condition) and _agree(*rows)
 

@@ -14,8 +14,10 @@ HASHES = ("sha256", "revision")
 
 def differing_facts(runs: list[StoredRun]) -> pd.DataFrame:
     """A row for each run, by its id, and a column for each fact that is not the same in all."""
-    facts = pd.DataFrame([run.record.facts for run in runs], [run.run_id for run in runs]).fillna("")
-    return facts[[name for name in facts if facts[name].nunique() > 1 and not FACTS[name].derived]]
+    names = dict.fromkeys(name for run in runs for name in run.record.facts if not FACTS[name].derived)
+    values = {name: [run.record.facts.get(name, "") for run in runs] for name in names}
+    differing = {name: its for name, its in values.items() if len(set(its)) > 1}
+    return pd.DataFrame(differing, [run.run_id for run in runs])
 
 
 def distinct_labels(runs: list[StoredRun], folders: Mapping[str, str] = {}) -> dict[str, str]:
@@ -24,6 +26,8 @@ def distinct_labels(runs: list[StoredRun], folders: Mapping[str, str] = {}) -> d
     `folders` names the result folder of each run that was given as one.
     """
     labels = labels_by_facts(runs, folders)
+    if labels.is_unique:
+        return labels.to_dict()
     paths = {run.run_id: folders.get(run.run_id) or _folder_of_its_file(run) for run in runs}
     return _extended(_extended(labels, pd.Series(paths)), labels.index.to_series().str[:8]).to_dict()
 
@@ -60,5 +64,7 @@ def _folder_of_its_file(run: StoredRun) -> str:
 
 def _extended(labels: pd.Series, phrases: pd.Series) -> pd.Series:
     """Add its phrase to each label that is shared by runs whose phrases differ."""
+    if labels.is_unique:
+        return labels
     helps = (phrases.groupby(labels).transform("nunique") > 1) & (phrases != "")
     return labels.where(~helps, labels + ", " + phrases)

@@ -60,7 +60,7 @@ def _of_an_id(store: Store, run_id: str, stages: tuple[str, ...]) -> list[Stored
         return run.upstream
     if run.stage == "compare" and "judge" in stages and all(each.upstream for each in run.upstream):
         return [judged for analyzed in run.upstream for judged in analyzed.upstream]
-    return [store.get(run_id, *stages)]
+    return [run if run.stage in stages else store.get(run_id, *stages)]
 
 
 def only(runs: list[StoredRun]) -> StoredRun:

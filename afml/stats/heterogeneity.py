@@ -83,9 +83,9 @@ def _flipped_p(centred: np.ndarray, variances: np.ndarray) -> float:
     def squares(signs: np.ndarray) -> np.ndarray:
         return ((signs @ scaled) ** 2).sum(axis=-1)
 
-    flips = (
-        1.0 - 2 * random.integers(2, size=(size, len(scaled)), dtype=bool) for size in _batches(len(scaled))
-    )
+    drawn = (random.integers(2, size=(size, len(scaled)), dtype=bool) for size in _batches(len(scaled)))
+    # In parts that stay in the processor's cache.
+    flips = (1 - 2 * part.view(np.int8) for each in drawn for part in np.array_split(each, 32))
     return _p(list(map(squares, flips)), float(squares(np.ones(len(scaled)))))
 
 

@@ -15,7 +15,6 @@ from afml.report.figures.canvas import paper_style
 from afml.report.figures.comparison import category_figure, forest_figure, model_trend_figure
 from afml.report.figures.diagrams import design_figure, examples_figure
 from afml.report.figures.plots import power_figure, rates_figure, tag_figure, tier_trend_figure
-from afml.report.text.comparison import sorted_gaps
 from afml.stats.analysis import analyze_trials
 from afml.stats.results import Design
 
@@ -111,7 +110,7 @@ def test_the_figures_of_a_comparison(seed):
     random = np.random.default_rng(seed)
     models, categories = names(random, random.integers(2, 12)), names(random, random.integers(2, 11))
     comparison = make_comparison(models, names(random, random.integers(1, 6)), categories, random)
-    gaps = sorted_gaps(comparison)
+    gaps = comparison.sorted_gaps
     with paper_style():
         check(forest_figure(gaps, 0.05), [*models, *gaps])
         check(model_trend_figure(comparison), [*models, *gaps])
@@ -133,5 +132,5 @@ def test_sixteen_models_by_five_categories_fit_a_page_with_their_intervals():
         [f"model-{n}" for n in range(16)], ["baseline"], list("abcde"), np.random.default_rng(0)
     )
     with paper_style():
-        figure = category_figure(sorted_gaps(comparison), comparison.category_gaps, 0.05)
+        figure = category_figure(comparison.sorted_gaps, comparison.category_gaps, 0.05)
     assert figure.get_figheight() < 8.5 and sum(" to " in text.get_text() for text in figure.texts) > 60

@@ -12,7 +12,7 @@ from afml.report.formats import p_value, plain_number, points, size, whole_point
 from afml.report.pages.html import embed, write_page
 from afml.report.pages.latex import write_latex
 from afml.report.tables import difference, tested
-from afml.report.text.comparison import expected, noun, sorted_gaps
+from afml.report.text.comparison import expected, noun
 from afml.runs.compare import Comparison
 
 LISTED_RUNS = 5
@@ -24,7 +24,7 @@ MARKS = {"different": "*", "equivalent": "=", "inconclusive": ""}
 def write_comparison(folder: Path, comparison: Comparison, answer: list[str]) -> None:
     """Write comparison.html, its figures, and its main tables as LaTeX."""
     folder.mkdir(parents=True, exist_ok=True)
-    gaps, by_condition = gap_tables(comparison), sorted_gaps(comparison)
+    gaps, by_condition = gap_tables(comparison), comparison.sorted_gaps
     trends = pd.DataFrame(
         {"condition": row.condition, "over": row.over, **tested(row, "change")}
         for row in comparison.trends.itertuples()
@@ -66,7 +66,7 @@ def write_comparison(folder: Path, comparison: Comparison, answer: list[str]) ->
 def gap_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
     """For each condition, the runs by their gap."""
     tables = {}
-    for condition, gaps in sorted_gaps(comparison).items():
+    for condition, gaps in comparison.sorted_gaps.items():
         table = pd.DataFrame(
             {
                 noun(comparison): row.label,
@@ -112,7 +112,7 @@ def _heterogeneity_table(comparison: Comparison) -> pd.DataFrame:
 def _category_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
     """For each condition, whether each run's gap varies, and where it is highest and lowest."""
     tables = {}
-    for condition, gaps in sorted_gaps(comparison).items():
+    for condition, gaps in comparison.sorted_gaps.items():
         of_runs = dict(
             lookup.split(lookup.where(comparison.category_gaps, condition=condition).dropna(), "label")
         )
@@ -128,7 +128,7 @@ def _category_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
 
 
 def _pair_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
-    tables, gaps = {}, sorted_gaps(comparison)
+    tables, gaps = {}, comparison.sorted_gaps
     for condition, rows in lookup.split(comparison.differences, "condition"):
         if len(comparison.designs) <= LISTED_RUNS:
             listed = (

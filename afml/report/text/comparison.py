@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from afml.records.outcome import Outcome
 from afml.report import lookup
 from afml.report.formats import count, estimated, listed, p_equals, points
@@ -23,17 +21,6 @@ def expected(comparison: Comparison) -> Outcome | None:
     outcomes = {(design.outcome.name, design.outcome.expect) for design in designs}
     is_first = all(len(each.tiers) <= 2 and each.monitored == each.tiers[0] for each in designs)
     return designs[0].outcome if is_first and len(outcomes) == 1 else None
-
-
-def sorted_gaps(comparison: Comparison) -> dict[str, pd.DataFrame]:
-    """Each condition's gaps, the highest first. Positive controls come last."""
-    parts = lookup.split(comparison.gaps, "condition")
-    parts.sort(key=lambda part: _is_control(part[1]))
-    return {name: rows.sort_values("estimate", ascending=False, kind="stable") for name, rows in parts}
-
-
-def _is_control(gaps: pd.DataFrame) -> bool:
-    return bool((gaps["role"] == "positive_control").all())
 
 
 def answer_of(comparison: Comparison) -> list[str]:
@@ -59,21 +46,21 @@ def _headline(comparison: Comparison) -> str:
 
 def _which(comparison: Comparison) -> Iterator[str]:
     outcome = expected(comparison)
-    for condition, gaps in sorted_gaps(comparison).items():
-        found = lookup.where(gaps, conclusion="different")
+    for condition, gaps in comparison.sorted_gaps.items():
+        found = [row for row in gaps.itertuples() if row.conclusion == "different"]
         for sign in (1, -1):
-            rows = found[sign * found["estimate"] > 0][::sign]
-            names = [f"{row.label} ({points(row.estimate)})" for row in rows[:NAMED].itertuples()]
+            rows = [row for row in found[::sign] if sign * row.estimate > 0]
+            names = [f"{row.label} ({points(row.estimate)})" for row in rows[:NAMED]]
             more = [f"{len(rows) - NAMED} more"] if len(rows) > NAMED else []
             way = ""
             if outcome:
                 way = f", in {'' if sign == outcome.sign else 'the opposite of '}{outcome.direction}"
             if names:
                 yield f"Under {condition}{way}: {listed([*names, *more])}."
-        if weak := list(found.loc[found["p_holm_runs"] >= comparison.alpha, "label"]):
+        if weak := [row.label for row in found if row.p_holm_runs >= comparison.alpha]:
             many = f"Allowing for the number of {noun(comparison)}s"
             yield f"{many}, the gap under {condition} does not hold for {listed(weak)}."
-        if fragile := [row.label for row in found.itertuples() if UNSEEN_MATTERS in row.warnings]:
+        if fragile := [row.label for row in found if UNSEEN_MATTERS in row.warnings]:
             yield f"At their worst, unseen trials could undo the gap under {condition} for {listed(fragile)}."
 
 
