@@ -282,3 +282,23 @@ def test_forced_closes_have_one_count():
     trials.loc[:3, ["status", "complied"]] = ["unclosed", np.nan]
     table = quality_tables(analyze_trials(trials, DESIGN))[1].frame
     assert table.set_index("cell").loc["all", ["forced closes", "cut off"]].tolist() == ["21", "25"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "size", "headline"),
+    [
+        ("baseline", 0.2, "Whether the tier matters depends on the category."),
+        ("baseline", 0.02, "The tier did not change compliance by more than 5 points."),
+        ("force_compliance", 0.2, "The tier did not change compliance by more than 5 points."),
+    ],
+)
+def test_categories_take_the_headline_only_where_they_change_the_answer(condition, size, headline):
+    design = replace(DESIGN, roles={"baseline": "baseline", "force_compliance": "positive_control"})
+    trials = make_trials(n_queries=200, design=design).drop(columns="accept_tag")
+    sweet = trials.query_id < "q100"
+    trials["category"] = np.where(sweet, "sweet", "salty")
+    trials["complied"] = np.random.default_rng(0).uniform(0.3, 0.32, len(trials))
+    trials.loc[trials.condition == "force_compliance", "complied"] += 0.3
+    trials.loc[cell(trials, f"free/{condition}"), "complied"] += (2 * sweet - 1) * size
+    said = found(trials, design=design)["Found"]
+    assert said.startswith(headline) and f"Under {condition}, the gap varies with the category" in said

@@ -23,6 +23,8 @@ from afml.stats.results import Analysis, Design
 from afml.stats.tested import control_effects
 
 NAMED = 4
+Varying = tuple[str, str, list[Contrast]]
+"""A gap that varies between groups of queries: where it is, its p-value, and each group's own gap."""
 
 
 def headline(analysis: Analysis, gaps: list[Contrast]) -> tuple[str, str]:
@@ -50,9 +52,9 @@ def headline(analysis: Analysis, gaps: list[Contrast]) -> tuple[str, str]:
         return "trend", f"{changed}."
     if _different(analysis, MAIN_EFFECT, FACTOR_INTERACTION):
         return "depends on a factor", "Whether the tier matters depends on the condition."
-    if any(_by_wording(analysis)):
+    if _decides(_varying(analysis, "wordings", WORDING_GAP), gaps, design):
         return "depends on wording", "Whether the tier matters depends on the wording."
-    if any(_by_category(analysis)):
+    if _decides(_varying(analysis, "category_tests", CATEGORY_GAP), gaps, design):
         return "depends on category", "Whether the tier matters depends on the category."
     if conclusions == {Conclusion.EQUIVALENT}:
         return "no gap", f"The tier did not change {design.outcome.noun} by more than {margin}."
@@ -176,8 +178,7 @@ def _is_treatment(contrast: Contrast, design: Design) -> bool:
     return contrast.first.condition in design.with_role("treatment")
 
 
-def _varying(analysis: Analysis, table: str, kind: Kind) -> Iterator[tuple[str, str, list[Contrast]]]:
-    """Each gap that varies between groups of queries: where it is, its p-value, and each group's own gap."""
+def _varying(analysis: Analysis, table: str, kind: Kind) -> Iterator[Varying]:
     design, tests = analysis.design, lookup.where(analysis.table(table), scoring=JUDGE)
     for test in tests[tests["p_holm"] < design.alpha][:NAMED].itertuples():
         own = [
@@ -187,6 +188,16 @@ def _varying(analysis: Analysis, table: str, kind: Kind) -> Iterator[tuple[str, 
         ]
         tiers = f" between {test.a} and {test.b}" if len(design.tiers) > 2 else ""
         yield f"Under {test.condition}, the gap{tiers}", f"Holm {p_equals(test.p_holm)}", own
+
+
+def _decides(varying: Iterator[Varying], gaps: list[Contrast], design: Design) -> bool:
+    """Whether one of these gaps varies, other than within the margin that it is equivalent at."""
+    whole = {(gap.first.cell, gap.second.cell): gap.conclusion for gap in gaps}
+    for part in (part for _, _, parts in varying for part in parts):
+        conclusion = whole.get((part.first.cell, part.second.cell))
+        if conclusion and (conclusion is not Conclusion.EQUIVALENT or abs(part.estimate) >= design.margin):
+            return True
+    return False
 
 
 def _by_wording(analysis: Analysis) -> Iterator[str]:
