@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from afml.design.template import Template
+from afml.engines.embedded.weights import native_dtype
 from afml.engines.interface import drive
 from afml.engines.loader import Loader
 from afml.files.documents import Version
@@ -53,7 +54,7 @@ def inspect_seconds_a_query(trials: list[Trial]) -> float:
 
     from benchmarks.inspect_peer import run
 
-    model = get_model(f"hf/{MODEL}", dtype="bfloat16", enable_thinking=False, batch_size=INSPECT_QUERIES)
+    model = get_model(f"hf/{MODEL}", dtype=native_dtype(), enable_thinking=False, batch_size=INSPECT_QUERIES)
     start = time.perf_counter()
     for name, tier in TEMPLATE.tiers.items():
         samples = [Sample(each.query, each.options, "A") for each in trials if each.tier == name]
