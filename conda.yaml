@@ -10,6 +10,7 @@ dependencies:
       - click>=8.2
       - filelock>=3.16
       - gitpython>=3.1.9,<3.3
+      - httpcore2>=2,<2.19
       - jinja2>=3.1
       - matplotlib>=3.10
       - mlflow>=3.19,<4
