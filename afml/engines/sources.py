@@ -1,7 +1,6 @@
 """Where a model's files are: a folder or a hub commit, and for a LoRA adapter its base model's too."""
 
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,6 @@ from afml.records.digest import weights_digest
 
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_FILES = [ADAPTER_CONFIG, "adapter_model.*"]
-
-_absent: set[tuple[str, str | None, str]] = set()
-"""The files that a commit lacks. The hub's client remembers only those that it has."""
 
 
 class UnknownModel(AfmlError):
@@ -97,8 +93,6 @@ def _file(name: str, revision: str | None, file: str) -> Path | None:
 
     if Path(name).is_dir():
         return Path(name, file) if Path(name, file).is_file() else None
-    if (name, revision, file) in _absent:
-        return None
     try:
         return Path(hf_hub_download(name, file, revision=revision))
     except errors.GatedRepoError:
@@ -106,10 +100,7 @@ def _file(name: str, revision: str | None, file: str) -> Path | None:
             f"{name} is gated: accept its licence at https://huggingface.co/{name}, "
             "then run `hf auth login` or set HF_TOKEN."
         ) from None
-    except errors.EntryNotFoundError as error:  # also where the hub is out of reach
-        is_commit = re.fullmatch("[0-9a-f]{40}", revision or "")
-        if is_commit and isinstance(error, errors.RemoteEntryNotFoundError):
-            _absent.add((name, revision, file))
+    except errors.EntryNotFoundError:  # also where the hub is out of reach and the file is not cached
         return None
     except (OSError, ValueError) as error:
         raise _unknown(name, type(error).__name__) from None
